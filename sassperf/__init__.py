@@ -1,0 +1,1 @@
+"""Static performance analysis of NVIDIA GPU kernels."""

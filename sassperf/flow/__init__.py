@@ -1,0 +1,1 @@
+"""Control flow, loops, dependencies and the values that each lane holds."""

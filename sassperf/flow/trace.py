@@ -1,0 +1,68 @@
+"""What each warp executes in a loop: all that the timing model needs to know of the code."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from sassperf.assumptions import Assumption
+from sassperf.isa.instruction import Instruction
+from sassperf.isa.matrix import Matrix
+
+WARP_SIZE = 32
+
+Space = Literal["shared", "global", "local", "constant"]
+
+
+class Access(NamedTuple):
+    """One warp's memory access. An LDGSTS is `global`, with the wavefronts of its shared side."""
+
+    space: Space
+    bytes_per_lane: int
+    wavefronts: int = 0
+    """Passes through the shared-memory banks, as Nsight Compute counts them."""
+    ideal_wavefronts: int = 0
+    """The same without bank conflicts."""
+    sectors: int = 0
+    """Distinct 32-byte sectors of global or local memory; distinct addresses of constant memory."""
+    lines: int = 0
+    """Distinct 128-byte lines of global or local memory."""
+    address: int | None = None
+    """The first active lane's address, with unknown uniform terms taken as zero."""
+    known: bool = True
+    """False where the lanes' addresses are unknown and the counts are assumed."""
+
+
+class Sync(NamedTuple):
+    """The operands of a BAR, of an mbarrier operation or of a bulk copy. None is unknown or absent."""
+
+    barrier: int | None = None
+    """A named barrier's number, or an mbarrier's address in shared memory."""
+    amount: int | None = None
+    """The threads that a named barrier waits for, or the bytes that an mbarrier expects or a copy moves."""
+
+
+class Step(NamedTuple):
+    """One warp's execution of one instruction."""
+
+    instruction: Instruction
+    taken: bool = False
+    """Control goes somewhere other than the next instruction."""
+    lanes: int = WARP_SIZE
+    """Lanes that execute it; 0 if its guard is false in all of them."""
+    access: Access | None = None
+    sync: Sync | None = None
+    matrix: Matrix | None = None
+
+
+Trip = tuple[Step, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """A loop's steady state, or a run of straight-line code, for the warps of one block."""
+
+    warps: tuple[tuple[Trip, ...], ...]
+    """For each warp of the block, trips that repeat in turn; none if it does not run this loop.
+
+    Warps that behave alike share one tuple, so work on it is done once.
+    """
+    assumptions: tuple[Assumption, ...] = ()

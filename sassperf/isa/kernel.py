@@ -1,0 +1,38 @@
+"""A kernel, as read from any kind of input."""
+
+from dataclasses import dataclass
+
+from sassperf.isa.instruction import Instruction
+
+Block = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    """What the input says of a kernel's launch. None is unknown."""
+
+    registers: int | None = None
+    static_shared: int | None = None
+    dynamic_shared: int | None = None
+    required_block: Block | None = None
+    max_threads: int | None = None
+    cluster: int | None = None
+    parameters: tuple[tuple[int, int], ...] = ()
+    """Each parameter's offset in constant bank 0, and its size in bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    input: str
+    name: str
+    """Spelt as in the input."""
+    arch: str | None
+    """As the input names it, such as `sm_90a`; None where it does not say."""
+    instructions: tuple[Instruction, ...]
+    resources: Resources = Resources()
+    fragment: bool = False
+    """The text starts in the middle of a kernel, so no register's value is known."""
+    compiler: str | None = None
+    """The compiler and its version, where sassperf ran it."""
+    metadata: tuple[tuple[str, str], ...] = ()
+    """Launch metadata that tells kernels of one name apart, such as Triton's `num_stages`."""

@@ -1,0 +1,1 @@
+"""The tables of architectures and products: loaded, checked and typed."""

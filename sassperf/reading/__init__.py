@@ -1,0 +1,1 @@
+"""Turns listings, binaries and source into kernels."""

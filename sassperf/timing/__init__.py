@@ -1,0 +1,1 @@
+"""The simulator of one SM, and the closed-form bounds that explain it."""
