@@ -1,1 +1,1 @@
-"""Turns listings, binaries and source into kernels."""
+"""Turns listings, binaries, PTX and CUDA source into kernels."""

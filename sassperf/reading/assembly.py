@@ -1,0 +1,119 @@
+"""Reads the lines that the assembly-like dialects share: instructions, labels, directives and comments."""
+
+import re
+
+from sassperf.isa.instruction import Instruction, SourceLine
+from sassperf.reading.controls import decode_control, parse_control
+from sassperf.reading.layout import Row, lay_out
+from sassperf.reading.piece import Piece
+from sassperf.reading.problems import SassSyntaxError, quote
+
+_ADDRESS = r"/\*\s*+(?:0x)?([0-9a-fA-F]{1,12})\s*+\*/\s*+"
+_CONTROL = r"(\[[BR-][^\]\s]*+\]|[-\w]{2}:[-\w]:[-\w]:[-\w]:\w++)\s*+"
+_PREFIXES = re.compile(rf"(?:{_ADDRESS})?(?:{_CONTROL})?(?:{_ADDRESS})?")
+_ENCODING = re.compile(r"/\*\s*+0x([0-9a-fA-F]{6})[0-9a-fA-F]{10}\s*+\*/")
+_NOTES = re.compile(r"\s(?:&(?:req|rd|wr)=|\?\w)")
+_LABEL = re.compile(r"([\w.$]++):(?![-\w:\\/])\s*+")
+_SOURCE = re.compile(r'"([^"]*+)", line (\d{1,9})')
+# Without an address or a control word, only its shape tells an instruction from prose or a shell prompt.
+_BARE_INSTRUCTION = re.compile(
+    r"@!?U?P\w++\s|[A-Z][A-Z0-9_]++(?:\.\w++)*+"
+    r"(?:[^;]*+;|\s++[-!~|]?(?:U?[RP][\dZT]|S?B\d|0x|[`\[]|\.L|[a-z]++\[|gsb|PR\b|LBB)|\s++[&?]\w)"
+    r"|[A-Z][A-Z0-9_]++(?:\.[A-Z0-9_]++)++(?:\s|$)|(?:EXIT|NOP|RET|YIELD)\s*+(?:/|$)|BRA\s++\S++\s*+(?:/|$)"
+)
+_BARE_OPCODE = re.compile(r"[A-Z][A-Z0-9_]++")
+_REMARKS = ("#", "/*", "```", "~~~", "...")
+
+
+def read_assembly(piece: Piece) -> tuple[Instruction, ...]:
+    return lay_out(piece, _Lines(piece).rows())
+
+
+def starts_instruction(line: str) -> bool:
+    """Whether a stripped line is meant as an instruction, be it well formed or not."""
+    prefixes = _PREFIXES.match(line)
+    assert prefixes
+    if not prefixes.end():
+        return bool(_BARE_INSTRUCTION.match(line))
+    return not line.startswith(".", prefixes.end())
+
+
+class _Lines:
+    """Text before the first instruction and after the last is ignored; between them it is an error."""
+
+    def __init__(self, piece: Piece) -> None:
+        self._piece = piece
+        self._rows: list[Row] = []
+        self._labels: tuple[str, ...] = ()
+        self._sources: tuple[SourceLine, ...] = ()
+        self._sources_are_fresh = False
+        self._unrecognised: list[tuple[int, str]] = []
+
+    def rows(self) -> list[Row]:
+        for index, line in enumerate(self._piece.text.split("\n")):
+            try:
+                self._read(index, line.strip())
+            except SassSyntaxError as error:
+                raise self._piece.error(str(error), index) from None
+        return self._rows
+
+    def _read(self, index: int, line: str) -> None:
+        if line.startswith("//##"):
+            self._read_source(line)
+            return
+        line = line.partition("//")[0]
+        if encoding := _ENCODING.match(line):
+            if self._rows and self._rows[-1].control is None:
+                self._rows[-1].control = decode_control(encoding[1])
+            return
+        if label := _LABEL.match(line):
+            self._labels += (label[1],)
+            line = line[label.end() :]
+        line = line.rstrip()
+        if not line or line[0] == ".":
+            return
+        if starts_instruction(line):
+            self._read_instruction(index, line)
+        elif line.endswith(":"):
+            self._labels += (line[:-1],)
+        elif self._rows and not line.startswith(_REMARKS):
+            self._unrecognised.append((index, line))
+
+    def _read_instruction(self, index: int, line: str) -> None:
+        for earlier, text in self._unrecognised:
+            if not _BARE_OPCODE.fullmatch(text):
+                raise self._piece.error(f"cannot parse {quote(text)}: it is not an instruction", earlier)
+            self._rows.append(Row(earlier, text))
+        self._unrecognised.clear()
+
+        prefixes = _PREFIXES.match(line)
+        assert prefixes
+        address, control = prefixes[1] or prefixes[3], prefixes[2]
+        text, _, rest = line[prefixes.end() :].partition("/*")[0].partition(";")
+        if _BARE_INSTRUCTION.match(rest.strip()):
+            raise SassSyntaxError(f"cannot parse {quote(line)}: a line holds one instruction")
+        if ("&" in text or "?" in text) and (notes := _NOTES.search(text)):
+            text, control = text[: notes.start()], control or text[notes.start() :].strip()
+        self._rows.append(
+            Row(
+                index,
+                text.rstrip(),
+                int(address, 16) if address else None,
+                parse_control(control) if control else None,
+                self._labels,
+                self._sources,
+            )
+        )
+        self._labels = ()
+        self._sources_are_fresh = False
+
+    def _read_source(self, line: str) -> None:
+        """`//## File "a.h", line 3 inlined at "b.cu", line 9`, then such a line for each outer call."""
+        places = tuple(SourceLine(file, int(number)) for file, number in _SOURCE.findall(line))
+        if not places:
+            return
+        if self._sources_are_fresh and self._sources[-1] == places[0]:
+            self._sources += places[1:]
+        else:
+            self._sources = places
+        self._sources_are_fresh = True

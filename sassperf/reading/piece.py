@@ -1,0 +1,54 @@
+"""One kernel's text, cut from its input but not yet parsed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sassperf.errors import InputError
+from sassperf.isa.instruction import Instruction
+from sassperf.isa.kernel import Kernel, Resources
+
+UNNAMED = "fragment"
+"""The name of code that has no heading."""
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Cheap to make and to pickle, so that kernels can be picked before parsing, and parsed in any process."""
+
+    input: str
+    name: str
+    arch: str | None
+    text: str
+    reader: Callable[["Piece"], tuple[Instruction, ...]]
+    """The dialect's function that parses `text`."""
+    first_line: int | None = None
+    """The line of the user's listing on which `text` starts; None if a tool printed it for us."""
+    resources: Resources = Resources()
+    compiler: str | None = None
+    metadata: tuple[tuple[str, str], ...] = ()
+
+    def parse(self) -> Kernel | InputError:
+        try:
+            instructions = self.reader(self)
+        except InputError as error:
+            return error
+        if not instructions:
+            return self.error("the kernel has no instructions")
+        fragment = self.name == UNNAMED or instructions[0].address != 0
+        return Kernel(
+            self.input,
+            self.name,
+            self.arch,
+            instructions,
+            self.resources,
+            fragment,
+            self.compiler,
+            self.metadata,
+        )
+
+    def line(self, index: int) -> int | None:
+        """The user's line number for the line of `text` at `index`."""
+        return None if self.first_line is None else self.first_line + index
+
+    def error(self, cause: str, index: int = 0, kind: type[InputError] = InputError) -> InputError:
+        return kind(self.input, cause, self.line(index), None if self.name == UNNAMED else self.name)

@@ -1,0 +1,31 @@
+"""What can be wrong with an input, beyond a plain `InputError`."""
+
+from sassperf.errors import InputError, SassperfError
+
+_QUOTED_CHARACTERS = 80
+
+
+class SassSyntaxError(SassperfError):
+    """An instruction or a control word cannot be parsed. Whoever knows the file and line adds them."""
+
+
+class NoKernelsError(InputError):
+    """The input is sound but holds no GPU code. That is an error only if no other input has any."""
+
+
+class StylesheetError(InputError):
+    """The input is a Sass stylesheet, which shares the `.sass` suffix."""
+
+
+class OldCodeError(InputError):
+    """The code is for an architecture before sm_70."""
+
+
+class InputWarning(InputError):
+    """Part of an input was skipped, which does not fail the run."""
+
+
+def quote(text: str) -> str:
+    """A user's text, short and free of control characters, for a message."""
+    text = text.strip()
+    return repr(text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "...")
