@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint samples docs installs clean
+
+demo: $(VENV)/.base  ## Set up, then estimate a sample
+	$(BIN)/sassperf estimate samples/hgemm.sm_80.sass --arch sm_80 --warps 8
+
+test: $(VENV)/.dev  ## Set up, then run the tests
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.dev  ## Check style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+samples: $(VENV)/.cuda  ## Compile every listing in samples/ again
+	$(BIN)/python samples/regenerate.py
+
+docs: $(VENV)/.base  ## Run the commands that README.md and docs/ quote, and paste in their output
+	$(BIN)/python docs/refresh.py
+
+installs: $(VENV)/.dev  ## Install from a wheel, an sdist and a git URL, and estimate a listing with each
+	$(BIN)/python .ci/installs.py
+
+clean:
+	rm -rf $(VENV) build dist sassperf.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.%: pyproject.toml setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@ $(VENV)/.base

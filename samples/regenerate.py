@@ -1,0 +1,68 @@
+"""Compiles the samples again and rewrites their listings. README.md describes the `// listing:` lines."""
+
+import argparse
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+SAMPLES = Path(__file__).resolve().parent
+DIRECTIVE = re.compile(
+    r"^// listing(?: (?P<variant>\w+))?: (?P<archs>.+?)(?: -- (?P<flags>.*))?$", re.MULTILINE
+)
+NVCC = os.environ.get("NVCC", "nvcc")
+
+
+class Build(NamedTuple):
+    source: Path
+    arch: str
+    flags: list[str]
+    listing: Path
+
+
+def builds_of(source: Path) -> Iterator[Build]:
+    for line in DIRECTIVE.finditer(source.read_text()):
+        name = "-".join(filter(None, (source.stem, line["variant"])))
+        for arch in line["archs"].split():
+            yield Build(
+                source, arch, shlex.split(line["flags"] or ""), source.with_name(f"{name}.{arch}.sass")
+            )
+
+
+def listing_of(build: Build) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        cubin = Path(scratch, "sample.cubin")
+        subprocess.run(
+            [NVCC, "-cubin", f"-arch={build.arch}", *build.flags, "-o", cubin, build.source], check=True
+        )
+        with_lines = "-lineinfo" in build.flags
+        printer = ["nvdisasm", "-c", "-hex", "-gi"] if with_lines else ["cuobjdump", "-sass"]
+        return without_local_paths(subprocess.check_output([*printer, cubin], text=True))
+
+
+def without_local_paths(listing: str) -> str:
+    """Our sources are named from the repository's root, and the toolkit's headers by their name alone."""
+    return re.sub(r'"/[^"]*/([^"/]+)"', r'"\1"', listing.replace(f'"{SAMPLES.parent}/', '"'))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", type=Path, help="default: every .cu file under samples/")
+    sources = parser.parse_args().sources or sorted(SAMPLES.rglob("*.cu"))
+    targets = subprocess.check_output([NVCC, "--list-gpu-code"], text=True).split()
+    for source in sources:
+        for build in builds_of(source.resolve()):
+            if build.arch.rstrip("af") in targets:
+                build.listing.write_text(listing_of(build))
+                print(build.listing.relative_to(SAMPLES))
+            else:
+                print(f"kept {build.listing.name}: this nvcc has no {build.arch}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
