@@ -29,7 +29,7 @@ def has_c_compiler() -> bool:
 
 
 def extensions() -> list[Extension]:
-    # Only a wheel is compiled: in an editable install, a compiled module would hide later edits of its source.
+    # Only a wheel is compiled: in an editable install, a compiled module would hide later edits.
     wanted = COMPILED_MODULES and "bdist_wheel" in sys.argv and os.environ.get("SASSPERF_COMPILE") != "0"
     if not wanted or not has_c_compiler():
         return []

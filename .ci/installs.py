@@ -1,6 +1,6 @@
 """Installs sassperf in each way that users do, outside the checkout, and compares the estimates.
 
-The wheel is compiled where there is a C compiler. The install from git is plain Python, as it would be without one.
+The wheel is compiled where there is a C compiler. The install from git is made without one.
 """
 
 import json
