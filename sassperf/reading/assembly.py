@@ -1,8 +1,9 @@
 """Reads the lines that the assembly-like dialects share: instructions, labels, directives and comments."""
 
 import re
+from collections import deque
 
-from sassperf.isa.instruction import Instruction, SourceLine
+from sassperf.isa.instruction import Control, Instruction, SourceLine
 from sassperf.reading.controls import decode_control, parse_control
 from sassperf.reading.layout import Row, lay_out
 from sassperf.reading.piece import Piece
@@ -11,6 +12,11 @@ from sassperf.reading.problems import SassSyntaxError, quote
 _ADDRESS = r"/\*\s*+(?:0x)?([0-9a-fA-F]{1,12})\s*+\*/\s*+"
 _CONTROL = r"(\[[BR-][^\]\s]*+\]|[-\w]{2}:[-\w]:[-\w]:[-\w]:\w++)\s*+"
 _PREFIXES = re.compile(rf"(?:{_ADDRESS})?(?:{_CONTROL})?(?:{_ADDRESS})?")
+# Nearly every instruction of a big listing has this two-line form, so it is matched whole, in one pass.
+_ENCODED_INSTRUCTION = re.compile(
+    r"\n *+/\*([0-9a-f]{4,8})\*/ ++([@A-Z][^;\n&?/]*+); *+/\* 0x\w{16} \*/"
+    r"\n *+/\* 0x([0-9a-f]{6})\w{10} \*/(?=\n)"
+)
 _ENCODING = re.compile(r"/\*\s*+0x([0-9a-fA-F]{6})[0-9a-fA-F]{10}\s*+\*/")
 _NOTES = re.compile(r"\s(?:&(?:req|rd|wr)=|\?\w)")
 _LABEL = re.compile(r"([\w.$]++):(?![-\w:\\/])\s*+")
@@ -38,6 +44,11 @@ def starts_instruction(line: str) -> bool:
     return not line.startswith(".", prefixes.end())
 
 
+def has_instructions(text: str) -> bool:
+    lines = (line.partition("//")[0].strip() for line in text.split("\n"))
+    return any(starts_instruction(line) for line in lines if line)
+
+
 class _Lines:
     """Text before the first instruction and after the last is ignored; between them it is an error."""
 
@@ -47,15 +58,26 @@ class _Lines:
         self._labels: tuple[str, ...] = ()
         self._sources: tuple[SourceLine, ...] = ()
         self._sources_are_fresh = False
-        self._unrecognised: list[tuple[int, str]] = []
+        self._unrecognised: deque[tuple[int, str]] = deque()
 
     def rows(self) -> list[Row]:
-        for index, line in enumerate(self._piece.text.split("\n")):
+        first, *parts = _ENCODED_INSTRUCTION.split(self._piece.text)
+        index = self._read_lines(0, first)
+        fields = iter(parts)
+        for address, text, digits, following in zip(fields, fields, fields, fields, strict=True):
+            self._add(index + 1, text, int(address, 16), decode_control(digits))
+            index = self._read_lines(index + 2, following) if following else index + 2
+        return self._rows
+
+    def _read_lines(self, start: int, text: str) -> int:
+        """Returns the index of the last line."""
+        for index, line in enumerate(text.split("\n"), start):
             try:
-                self._read(index, line.strip())
+                if line:
+                    self._read(index, line.strip())
             except SassSyntaxError as error:
                 raise self._piece.error(str(error), index) from None
-        return self._rows
+        return index
 
     def _read(self, index: int, line: str) -> None:
         if line.startswith("//##"):
@@ -80,30 +102,28 @@ class _Lines:
             self._unrecognised.append((index, line))
 
     def _read_instruction(self, index: int, line: str) -> None:
-        for earlier, text in self._unrecognised:
-            if not _BARE_OPCODE.fullmatch(text):
-                raise self._piece.error(f"cannot parse {quote(text)}: it is not an instruction", earlier)
-            self._rows.append(Row(earlier, text))
-        self._unrecognised.clear()
-
         prefixes = _PREFIXES.match(line)
         assert prefixes
         address, control = prefixes[1] or prefixes[3], prefixes[2]
         text, _, rest = line[prefixes.end() :].partition("/*")[0].partition(";")
         if _BARE_INSTRUCTION.match(rest.strip()):
             raise SassSyntaxError(f"cannot parse {quote(line)}: a line holds one instruction")
-        if ("&" in text or "?" in text) and (notes := _NOTES.search(text)):
+        if notes := _NOTES.search(text):
             text, control = text[: notes.start()], control or text[notes.start() :].strip()
-        self._rows.append(
-            Row(
-                index,
-                text.rstrip(),
-                int(address, 16) if address else None,
-                parse_control(control) if control else None,
-                self._labels,
-                self._sources,
-            )
+        self._add(
+            index,
+            text.rstrip(),
+            int(address, 16) if address else None,
+            parse_control(control) if control else None,
         )
+
+    def _add(self, index: int, text: str, address: int | None, control: Control | None) -> None:
+        while self._unrecognised:
+            earlier, line = self._unrecognised.popleft()
+            if not _BARE_OPCODE.fullmatch(line):
+                raise self._piece.error(f"cannot parse {quote(line)}: it is not an instruction", earlier)
+            self._rows.append(Row(earlier, line))
+        self._rows.append(Row(index, text, address, control, self._labels, self._sources))
         self._labels = ()
         self._sources_are_fresh = False
 

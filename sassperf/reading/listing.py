@@ -1,26 +1,63 @@
-"""Reads a listing."""
+"""Recognises a listing's dialect by its content, and cuts it into kernels."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Protocol
 
 from sassperf.errors import InputError
 from sassperf.isa.kernel import Kernel
-from sassperf.reading.assembly import read_assembly
-from sassperf.reading.piece import UNNAMED, Piece
+from sassperf.reading.dialects import cuda_gdb, cuobjdump, foreign, nsight, nvdisasm, nvdisasm_json, plain
+from sassperf.reading.options import ReadOptions
+from sassperf.reading.piece import Piece
+from sassperf.reading.problems import NoKernelsError
+from sassperf.reading.selection import Selection
+from sassperf.reading.text import CHUNK, with_newlines
 
-_MARK = re.compile(r"Function ?: *(.+)|code for (sm_\w+)")
+
+class Dialect(Protocol):
+    def recognises(self, head: str) -> bool: ...
+
+    def split(self, chunks: Iterable[str], input: str) -> Iterator[Piece]: ...
+
+
+_DIALECTS: tuple[Dialect, ...] = (nvdisasm_json, cuobjdump, nvdisasm, cuda_gdb, nsight, plain)
 
 
 def read_listing(text: str, input: str = "<text>") -> Iterator[Kernel | InputError]:
-    """Each kernel of a listing, or the reason why it cannot be read."""
-    marks = list(_MARK.finditer(text))
-    if not any(mark[1] for mark in marks):
-        yield Piece(input, UNNAMED, None, text, read_assembly, 1).parse()
-    arch, line, position = None, 1, 0
-    for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=False):
-        line += text.count("\n", position, mark.end())
-        position = mark.end()
-        if mark[2]:
-            arch = mark[2]
-        else:
-            yield Piece(input, mark[1].strip(), arch, text[position:end], read_assembly, line).parse()
+    """Each kernel of a listing in any dialect, or the reason why it cannot be read."""
+    text = text.removeprefix("\ufeff")
+    chunks = (text[start : start + CHUNK] for start in range(0, len(text), CHUNK))
+    selection = Selection(input, ReadOptions())
+    for piece in select(split_listing(chunks, input), selection):
+        yield piece.parse() if isinstance(piece, Piece) else piece
+
+
+def split_listing(chunks: Iterable[str], input: str) -> Iterator[Piece]:
+    """Raises `InputError` where the text is no listing, or is past a limit."""
+    chunks = with_newlines(chunks)
+    head = next(chunks, "")
+    foreign.refuse_other_assemblers(head, input)
+    for dialect in _DIALECTS:
+        if dialect.recognises(head):
+            yield from dialect.split(chain([head], chunks), input)
+            return
+    foreign.refuse(head, chunks, input)
+
+
+def select(pieces: Iterable[Piece | InputError], selection: Selection) -> Iterator[Piece | InputError]:
+    """The pieces that are wanted, then whatever there is to say about the input as a whole."""
+    failed = False
+    try:
+        for piece in pieces:
+            if isinstance(piece, InputError):
+                failed = True
+                yield piece
+            elif selection.wants_arch(piece.arch) and selection.wants_kernel(piece.name):
+                yield piece
+    except InputError as error:
+        yield error
+        return
+    if remark := selection.remark():
+        yield remark
+    elif not (failed or selection.saw_kernel):
+        yield NoKernelsError(selection.input, "holds no kernels")

@@ -14,6 +14,9 @@ from sassperf.reading.operand_builder import Head, OperandBuilder
 from sassperf.reading.problems import SassSyntaxError, quote
 
 _ANNOTATION = re.compile(r'\(\*"[^"]*"\*\)')
+_COMMA_IN_SET = re.compile(r"(?<=[{ ]\d), (?=\d(?:, \d)*+\})")
+# cuda-gdb prints `LDSM R40[R3]`.
+_MISSING_COMMA = re.compile(r"\b(R\d++|RZ)\[")
 
 
 @lru_cache(maxsize=1 << 17)
@@ -39,11 +42,10 @@ def parse_operation(text: str) -> Operation:
     # Heads and operands repeat far more than whole instructions do, so each is parsed alone and cached.
     head = _parse_head(head_text)
     operands: tuple[Any, ...] = tuple(map(_parse_operand, operand_texts))
+    spelling = f"{head_text} {', '.join(operand_texts)}" if operands else head_text
     if head is None or not all(operands):
         head, operands = _parse_instruction(" ".join(words))
-    spelling = f"{head_text} {', '.join(operand_texts)}" if operands else head_text
-    if "{" in spelling:
-        spelling = re.sub(r"(?<=\d), (?=\d[,}])", ",", spelling)
+        spelling = _MISSING_COMMA.sub(r"\1, [", _COMMA_IN_SET.sub(",", spelling))
     return Operation(spelling, head.opcode, head.modifiers, operands, head.guard)
 
 

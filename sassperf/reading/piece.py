@@ -1,7 +1,7 @@
 """One kernel's text, cut from its input but not yet parsed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sassperf.errors import InputError
 from sassperf.isa.instruction import Instruction
@@ -13,7 +13,7 @@ UNNAMED = "fragment"
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """Cheap to make and to pickle, so that kernels can be picked before parsing, and parsed in any process."""
+    """Cheap to make and to pickle, so that kernels can be picked first and parsed in any process."""
 
     input: str
     name: str
@@ -23,7 +23,7 @@ class Piece:
     """The dialect's function that parses `text`."""
     first_line: int | None = None
     """The line of the user's listing on which `text` starts; None if a tool printed it for us."""
-    resources: Resources = Resources()
+    resources: Resources = field(default_factory=Resources)
     compiler: str | None = None
     metadata: tuple[tuple[str, str], ...] = ()
 

@@ -21,6 +21,18 @@ class OldCodeError(InputError):
     """The code is for an architecture before sm_70."""
 
 
+class OtherArchError(InputError):
+    """The input has code, but none for the architectures asked for."""
+
+
+class MissingToolError(InputError):
+    """The input needs one of NVIDIA's tools, which is not installed."""
+
+
+class ToolError(InputError):
+    """One of NVIDIA's tools refused the input or ran out of time. `cause` holds the tool's own words."""
+
+
 class InputWarning(InputError):
     """Part of an input was skipped, which does not fail the run."""
 

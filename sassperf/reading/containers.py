@@ -1,0 +1,38 @@
+"""Takes the cubins out of fatbins, objects, archives, libraries and executables with cuobjdump."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sassperf.errors import InputError
+from sassperf.reading.cubins import disassemble, has_wanted_kernel
+from sassperf.reading.piece import Piece
+from sassperf.reading.problems import NoKernelsError, ToolError
+from sassperf.reading.selection import Selection
+from sassperf.reading.tools import require_tools, run_tool
+
+_CUBIN = re.compile(r"ELF file\s++\d++: (.*\.(sm_\d++[af]?)\.cubin)")
+
+
+def split_container(path: Path, scratch: Path, selection: Selection) -> Iterator[Piece | InputError]:
+    input, seconds = selection.input, selection.options.tool_seconds
+    tool = require_tools("cuobjdump", input)[0]
+    path = path.absolute()
+    try:
+        contents = run_tool([tool, "--list-elf", "--list-ptx", path], input, seconds)
+    except ToolError as error:
+        if "does not contain device code" in error.cause:
+            raise NoKernelsError(input, "holds no GPU code") from None
+        raise
+    listed = _CUBIN.findall(contents)
+    if not listed and "PTX file" in contents:
+        raise NoKernelsError(input, "holds only PTX; take it out with `cuobjdump -xptx all` and give that")
+    wanted = [(name, arch) for name, arch in listed if selection.wants_arch(arch)]
+    if not wanted:
+        return
+    folder = scratch / "cubins"
+    folder.mkdir()
+    for arch in dict.fromkeys(arch for _, arch in wanted):
+        run_tool([tool, "--extract-elf", f".{arch}.cubin", path], input, seconds, folder)
+    cubins = (folder / Path(name).name for name, _ in wanted)
+    yield from disassemble((cubin for cubin in cubins if has_wanted_kernel(cubin, selection)), selection)

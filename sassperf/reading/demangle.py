@@ -1,0 +1,19 @@
+"""C++ names as their authors wrote them."""
+
+from functools import lru_cache
+
+import pycxxfilt
+
+# The demangler recurses and can expand a crafted name exponentially; real names are far shorter.
+_LONGEST_NAME = 1 << 14
+
+
+@lru_cache(maxsize=1 << 12)
+def demangle(name: str) -> str:
+    """The demangled name, or `name` itself if it is not mangled. Runs in this process, in microseconds."""
+    if not name.startswith("_Z") or len(name) > _LONGEST_NAME:
+        return name
+    try:
+        return pycxxfilt.demangle(name) or name
+    except ValueError:
+        return name
