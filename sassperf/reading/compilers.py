@@ -125,7 +125,7 @@ def _compile(
 
 
 def _at_users_line(error: ToolError, source: Path) -> ToolError:
-    cause = error.cause.replace(str(source), error.input)
+    cause = error.naming_input(source).cause
     line = re.search(re.escape(error.input) + _ERROR_LINE, cause)
     return ToolError(error.input, cause, int(line[1]) if line else None)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from sassperf.errors import InputError
 from sassperf.reading.dialects import nvdisasm
 from sassperf.reading.piece import Piece
-from sassperf.reading.problems import ToolError
+from sassperf.reading.problems import MissingToolError, ToolError
 from sassperf.reading.selection import Selection
 from sassperf.reading.text import blocks_of, decode, with_newlines
 from sassperf.reading.tools import ToolRun, require_tools
@@ -55,7 +55,8 @@ def has_wanted_kernel(cubin: Path, selection: Selection) -> bool:
 
 class _Disassembly:
     def __init__(self, cubin: Path, tools: Sequence[Path], lines: str, selection: Selection) -> None:
-        self._arguments = ["--print-instruction-encoding", "--no-dataflow", lines, str(cubin.absolute())]
+        self._cubin = cubin.absolute()
+        self._lines = lines
         self._selection = selection
         self._other_tools = list(tools[1:])
         self._run = self._start(tools[0])
@@ -77,7 +78,8 @@ class _Disassembly:
         self._run.close()
 
     def _start(self, tool: Path) -> ToolRun:
-        return ToolRun([tool, *self._arguments], self._selection.input, self._selection.options.tool_seconds)
+        command = [str(tool), "--print-instruction-encoding", "--no-dataflow", self._lines, str(self._cubin)]
+        return ToolRun(command, self._selection.input, self._selection.options.tool_seconds)
 
     def _wait(self) -> bool:
         """No one version of nvdisasm reads every architecture, so each is tried. False for unwanted code."""
@@ -88,8 +90,11 @@ class _Disassembly:
                 refused = _REFUSED_ARCH.search(error.cause)
                 if refused and not self._selection.wants_arch(f"sm_{refused[1]}"):
                     return False
-                if not (refused and self._other_tools):
-                    raise
+                if not refused:
+                    raise error.naming_input(self._cubin) from None
+                if not self._other_tools:
+                    cause = f"needs an nvdisasm that knows sm_{refused[1]}, on PATH or in CUDA_HOME"
+                    raise MissingToolError(error.input, f"{cause}; {error.cause}") from None
                 self.close()
                 self._run = self._start(self._other_tools.pop(0))
             else:

@@ -46,12 +46,14 @@ def split_listing(chunks: Iterable[str], input: str) -> Iterator[Piece]:
 
 def select(pieces: Iterable[Piece | InputError], selection: Selection) -> Iterator[Piece | InputError]:
     """The pieces that are wanted, then whatever there is to say about the input as a whole."""
-    failed = False
+    reported: set[str] = set()
     try:
         for piece in pieces:
             if isinstance(piece, InputError):
-                failed = True
-                yield piece
+                # Every cubin of a library can fail in the same way.
+                if str(piece) not in reported:
+                    reported.add(str(piece))
+                    yield piece
             elif selection.wants_arch(piece.arch) and selection.wants_kernel(piece.name):
                 yield piece
     except InputError as error:
@@ -59,5 +61,5 @@ def select(pieces: Iterable[Piece | InputError], selection: Selection) -> Iterat
         return
     if remark := selection.remark():
         yield remark
-    elif not (failed or selection.saw_kernel):
+    elif not (reported or selection.saw_kernel):
         yield NoKernelsError(selection.input, "holds no kernels")

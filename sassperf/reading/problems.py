@@ -1,5 +1,7 @@
 """What can be wrong with an input, beyond a plain `InputError`."""
 
+from pathlib import Path
+
 from sassperf.errors import InputError, SassperfError
 
 _QUOTED_CHARACTERS = 80
@@ -31,6 +33,10 @@ class MissingToolError(InputError):
 
 class ToolError(InputError):
     """One of NVIDIA's tools refused the input or ran out of time. `cause` holds the tool's own words."""
+
+    def naming_input(self, path: Path) -> "ToolError":
+        """The error with the user's name for the file at `path`, which may be a temporary copy."""
+        return ToolError(self.input, self.cause.replace(str(path), self.input))
 
 
 class InputWarning(InputError):

@@ -91,9 +91,9 @@ def _parameters(attributes: _Attributes) -> tuple[tuple[int, int], ...]:
         return ()
     parameters = []
     for name, values in attributes:
-        if not name.startswith("KPARAM_INFO") or len(values) != 7:
-            continue
-        offset, flags = values[2], sum(byte << 8 * place for place, byte in enumerate(values[3:]))
-        size = flags & 0xFFFF if name.endswith("_V2") else flags >> 18
-        parameters.append((base + offset, size))
+        if name == "KPARAM_INFO" and len(values) == 7:
+            # The size is the top 14 bits of the last four bytes.
+            parameters.append((base + values[2], (values[6] << 8 | values[5]) >> 2))
+        elif name == "KPARAM_INFO_V2" and len(values) >= 4:
+            parameters.append((base + values[2], values[3]))
     return tuple(sorted(parameters))

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 import webencodings
 
@@ -20,8 +20,7 @@ def blocks_of(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
 
 
 def decode(blocks: Iterable[bytes]) -> Iterator[str]:
-    chunks: Iterator[str] = webencodings.iter_decode(blocks, "utf-8")[0]
-    return chunks
+    return cast(Iterator[str], webencodings.iter_decode(blocks, "utf-8")[0])
 
 
 def with_newlines(chunks: Iterable[str]) -> Iterator[str]:
