@@ -38,16 +38,22 @@ class Reading(NamedTuple):
     """None where a scoreboard guards the result, so that the stall counts do not show it."""
 
     def agrees_with(self, timing: InstructionTiming | None) -> bool:
-        """Latency must be equal, unless this product's pipe is so slow that it hides ptxas's."""
+        """The same latency, and an interval that is no shorter."""
         if timing is None or timing.interval < self.interval:
             return False
         return self.latency in (None, timing.latency)
 
 
+class _Issue(NamedTuple):
+    cycle: int
+    operation: Operation
+    has_scoreboard: bool
+
+
 def read_stalls(target: str, toolkit: Path | None = None) -> list[Reading]:
     """A reading for each probe that `target` has an instruction for."""
     kernels = {each.name: each for each in _compile(target, toolkit)}
-    readings = {}
+    readings: dict[str, Reading] = {}
     for index, probe in enumerate(PROBES):
         chained, independent = (kernels.get(f"probe{index}_{chains}") for chains in (1, CHAINS))
         if chained and independent and (reading := _reading(probe, chained, independent)):
@@ -86,7 +92,9 @@ def _compile(target: str, toolkit: Path | None) -> Iterator[Kernel]:
 
 
 def _reading(probe: Probe, chained: Kernel, independent: Kernel) -> Reading | None:
-    chain, parallel = _issues(probe, chained), _issues(probe, independent)
+    # An HMMA.884 is several steps, and each depends on the same step of the one before.
+    chain = [each for each in _issues(probe, chained) if not re.search("STEP[1-3]", each.operation.text)]
+    parallel = _issues(probe, independent)
     if len(chain) not in (REPEATS, 2 * REPEATS):  # Emulated by other instructions.
         return None
     mnemonic = Counter(operation.mnemonic for _, operation, _ in chain).most_common(1)[0][0]
@@ -95,25 +103,23 @@ def _reading(probe: Probe, chained: Kernel, independent: Kernel) -> Reading | No
     return Reading(operation, _distance(parallel), None if guarded else _distance(chain))
 
 
-def _issues(probe: Probe, compiled: Kernel) -> list[tuple[int, Operation, bool]]:
-    """For each of the probe's instructions: its cycle, and whether a scoreboard guards its result."""
+def _issues(probe: Probe, compiled: Kernel) -> list[_Issue]:
     listed = [(each.operation, each.control) for each in compiled.instructions if each.control]
     cycles = accumulate((control.stall for _, control in listed), initial=0)
     return [
-        (cycle, operation, control.write_scoreboard is not None)
+        _Issue(cycle, operation, control.write_scoreboard is not None)
         for cycle, (operation, control) in zip(cycles, listed, strict=False)
-        if operation.opcode in probe.opcodes.split() and _is_probed(operation)
+        if operation.opcode in probe.opcodes.split() and not _is_set_up(operation)
     ]
 
 
-def _is_probed(operation: Operation) -> bool:
-    """Not set-up, and of an HMMA.884 only the first step."""
-    later_step = any(re.fullmatch("STEP[1-3]", each) for each in operation.modifiers)
-    return not later_step and not {"MOV", "WIDE"} & set(operation.modifiers) and "-RZ" not in operation.text
+def _is_set_up(operation: Operation) -> bool:
+    """Moves and addresses, which ptxas also writes as IMAD and HFMA2."""
+    return bool({"MOV", "WIDE"} & set(operation.modifiers)) or "-RZ" in operation.text
 
 
-def _distance(issues: list[tuple[int, Operation, bool]]) -> int:
-    return median_low(later[0] - earlier[0] for earlier, later in pairwise(issues))
+def _distance(issues: list[_Issue]) -> int:
+    return median_low(later.cycle - earlier.cycle for earlier, later in pairwise(issues))
 
 
 def main() -> int:

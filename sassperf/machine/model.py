@@ -17,6 +17,7 @@ Pipe = Literal[
 OriginKind = Literal["measured", "fitted", "ptxas", "published", "inherited", "assumed"]
 Validation = Literal["measured", "published", "inferred", "user"]
 
+_FP8_DEPTH = 32
 _VALIDATION_TEXTS: Mapping[Validation, str] = {
     "measured": "measured on hardware",
     "published": "built from publications, not measured",
@@ -150,6 +151,10 @@ class Gpu:
 
     def peak_of(self, matrix: Matrix) -> int | None:
         """Multiply-adds per cycle per SM for this type, counted as `Matrix.macs` counts them."""
-        dense = self.peaks.get(f"{matrix.input_type}.{matrix.accumulator_type}")
-        dense = dense or self.peaks.get(matrix.input_type)
+        kind = matrix.input_type
+        if kind == "f6" or (kind == "f4" and matrix.k <= _FP8_DEPTH * (1 + matrix.sparse)):
+            kind = "f8"  # Padded to bytes, they go through the FP8 units.
+        # GeForce's half rate for FP32 accumulators spares the block-scaled forms.
+        dense = None if matrix.block_scaled else self.peaks.get(f"{kind}.{matrix.accumulator_type}")
+        dense = dense or self.peaks.get(kind)
         return dense * 2 if dense and matrix.sparse else dense

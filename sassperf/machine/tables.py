@@ -42,7 +42,7 @@ _HEADER: Mapping[str, Any] = {
     "validation": Validation,
     "evidence": str,
 }
-_INPUT_TYPES = ("f16", "bf16", "tf32", "f64", "s8", "s4", "b1", "f8", "f6", "f4")
+_INPUT_TYPES = ("f16", "bf16", "tf32", "f64", "s8", "s4", "b1", "f8", "f4")
 _PEAKS = [each + suffix for each in _INPUT_TYPES for suffix in ("", ".f16", ".f32", ".f64", ".s32")]
 _TYPES: Mapping[str, Mapping[str, Any]] = {
     **{section: {each.name: each.type for each in fields(record)} for section, record in RECORDS.items()},
