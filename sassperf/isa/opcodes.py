@@ -32,6 +32,14 @@ class ScalarWork(NamedTuple):
     """f16, bf16, f32, f64, s8 or s16."""
 
 
+class Queue(NamedTuple):
+    """Where instructions of variable latency wait."""
+
+    name: str
+    in_order: bool
+    """Results arrive in the order of issue."""
+
+
 class ByMnemonic(Generic[Entry]):
     """Entries under `OPCODE.MODIFIER...` keys. The key that matches most modifiers, in order, applies."""
 
@@ -54,6 +62,8 @@ class OpcodeTable:
     roles: ByMnemonic[tuple[Role, ...]]
     widths: Mapping[str, Mapping[str, int]]
     scalar_work: ByMnemonic[ScalarWork]
+    queues: Mapping[str, Queue]
+    """By opcode."""
 
 
 @cache
@@ -65,18 +75,23 @@ def opcode_table(path: Path = ARCH_TABLES / "opcodes.toml") -> OpcodeTable:
 
 
 def _checked(document: dict[str, Any]) -> OpcodeTable:
-    if set(document) != {"widths", "multiply-adds", "operands"}:
-        raise ValueError("the sections must be [widths], [multiply-adds] and [operands]")
+    if set(document) != {"widths", "multiply-adds", "queues", "operands"}:
+        raise ValueError("the sections must be [widths], [multiply-adds], [queues] and [operands]")
     widths, operands = document["widths"], document["operands"]
     for name, by_modifier in widths.items():
         if not isinstance(by_modifier, dict) or not all(map(_is_count, by_modifier.values())):
             raise ValueError(f"width {name}: each modifier needs a number of registers")
-    for key in (*operands, *document["multiply-adds"]):
+    queues: dict[str, Queue] = {}
+    for name, entry in document["queues"].items():
+        if not isinstance(entry, dict) or set(entry) != {"in-order", "opcodes"}:
+            raise ValueError(f"queue {name}: it needs in-order and opcodes")
+        queues |= dict.fromkeys(str(entry["opcodes"]).split(), Queue(name, bool(entry["in-order"])))
+    for key in (*operands, *queues, *document["multiply-adds"]):
         if key.partition(".")[0] not in operands:
             raise ValueError(f"{key}: its opcode has no entry of its own under [operands]")
     roles = {key: _roles(key, text, widths) for key, text in operands.items()}
     work = {key: _scalar_work(key, entry) for key, entry in document["multiply-adds"].items()}
-    return OpcodeTable(ByMnemonic(roles), widths, ByMnemonic(work))
+    return OpcodeTable(ByMnemonic(roles), widths, ByMnemonic(work), queues)
 
 
 def _is_count(value: object) -> bool:
