@@ -28,6 +28,7 @@ from sassperf.isa.kernel import Kernel
 from sassperf.machine.catalog import is_known, load_gpu
 from sassperf.machine.model import InstructionTiming
 from sassperf.reading.listing import read_listing
+from sassperf.reading.tools import require_tools
 from tools.ptxas_probes import CHAINS, PROBES, REPEATS, Probe, kernel
 
 
@@ -63,7 +64,8 @@ def read_stalls(target: str, toolkit: Path | None = None) -> list[Reading]:
 
 def _compile(target: str, toolkit: Path | None) -> Iterator[Kernel]:
     def run(tool: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([toolkit / tool if toolkit else tool, *arguments], capture_output=True, text=True)
+        program = toolkit / tool if toolkit else require_tools(tool, target)[0]
+        return subprocess.run([program, *arguments], capture_output=True, text=True)
 
     # CUDA 12.8 reads PTX 8.7, and CUDA 13.0 PTX 9.0.
     major, minor = map(int, re.findall(r"release (\d+)\.(\d+)", run("ptxas", "--version").stdout)[0])
@@ -123,9 +125,11 @@ def _distance(issues: list[_Issue]) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("targets", nargs="+", metavar="TARGET", help="such as sm_86 or sm_120a")
-    parser.add_argument("--toolkit", type=Path, help="the folder of ptxas and cuobjdump; default: PATH")
+    parser.add_argument("--toolkit", type=Path, help="the folder of ptxas and cuobjdump")
     options = parser.parse_args()
     agreed = True
     for target in options.targets:

@@ -129,6 +129,8 @@ def _figures(table: str, document: dict[str, Any]) -> dict[str, tuple[Any, Origi
     for section, types in _TYPES.items():
         for name, value, origin in _entries(table, document, section):
             key = f"{section}.{name}"
+            if isinstance(value, dict):
+                raise _Fault(key, "put a key with dots in quotes")
             if name not in types:
                 raise _Fault(key, "unknown key; " + suggestion(name, types))
             if key in figures:

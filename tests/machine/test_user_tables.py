@@ -1,0 +1,134 @@
+import pytest
+
+from sassperf.errors import InputError
+from sassperf.machine.catalog import load_gpu
+from sassperf.reading.operations import parse_operation
+
+HEAD = 'format = 1\nextends = "a100"\n'
+HMMA = parse_operation("HMMA.16816.F32 R4, R8, R12, R4")
+
+# Users keep such files, so this text must load in every later release.
+FORMAT_1 = """
+format = 1
+extends = "a100"
+name = "a30"
+title = "A30"
+
+[[chip]]
+origin = "published: the data sheet"
+sms = 56
+clock_mhz = 1440
+
+[[constants]]
+origin = "measured: pointer chasing"
+l2_latency = 215
+
+[[peaks]]
+origin = "assumed: for the example"
+"f16.f32" = 512
+
+[[instructions]]
+origin = "measured: a loop of MMAs"
+"HMMA.F32" = { interval = 16 }
+"""
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text, name="mine.toml"):
+        (tmp_path / name).write_text(text, encoding="utf-8", newline="")
+        return tmp_path / name
+
+    return write
+
+
+def group(section, body):
+    return f'[[{section}]]\norigin = "measured: here"\n{body}\n'
+
+
+@pytest.mark.parametrize("text", [FORMAT_1, "\ufeff" + FORMAT_1.replace("\n", "\r\n")])
+def test_overrides_some_figures_and_keeps_the_rest(table, text):
+    gpu, base = load_gpu(tables=table(text)), load_gpu("a100")
+    assert (gpu.name, gpu.arch, gpu.validation, gpu.chip.sms) == ("a30", "sm_80", "user", 56)
+    assert (gpu.constants.l2_latency, gpu.constants.l1_latency) == (215, base.constants.l1_latency)
+    assert (gpu.timing_of(HMMA).interval, gpu.timing_of(HMMA).latency) == (16, base.timing_of(HMMA).latency)
+    assert gpu.origins["constants.l2_latency"] == ("measured", "pointer chasing", "mine")
+    assert base.timing_of(HMMA).interval == 8
+
+
+def test_more_modifiers_win_within_a_table_and_the_table_wins_over_its_parent(table):
+    rules = '"HMMA.16816.F32" = { interval = 11 }\nHMMA = { interval = 13 }'
+    gpu = load_gpu(tables=table(HEAD + group("instructions", rules)))
+    assert gpu.timing_of(HMMA).interval == 11
+    assert gpu.timing_of(parse_operation("HMMA.1688.F32 R4, R8, R12, R4")).interval == 13
+
+
+def test_a_table_for_an_architecture_suits_each_of_its_products(table):
+    path = table('format = 1\nextends = "sm_86"\n')
+    assert load_gpu("a10", tables=path).chip == load_gpu("a10").chip
+    with pytest.raises(InputError, match="is for sm_86, but --gpu names t4"):
+        load_gpu("t4", tables=path)
+
+
+def test_a_table_extends_a_file_beside_it(table):
+    table(FORMAT_1, "base.toml")
+    assert load_gpu(tables=table('format = 1\nextends = "base.toml"\n')).chip.sms == 56
+
+
+def test_a_table_describes_a_new_architecture(table):
+    gpu = load_gpu(arch="sm_130a", tables=table('format = 1\nextends = "b200"\narch = "sm_130"\n'))
+    assert (gpu.arch, gpu.stands_in_for, gpu.peaks) == ("sm_130", None, load_gpu("b200").peaks)
+    assert gpu.origins["peaks.f16"].kind == "inherited"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "format: missing"),
+        ("format = 2", "format: this release reads format 1, not 2"),
+        ("format = 1\nextends = ", "not a TOML table.*line 2|end of document"),
+        ("format = 1", "extends: missing"),
+        ('format = 1\nextends = "a101"', "extends: unknown GPU 'a101'"),
+        ('format = 1\nextends = "mine.toml"', "extends itself"),
+        (HEAD + 'arch = "next"', "arch: write it like sm_80"),
+        (HEAD + "name = 4", "name: must be text"),
+        (HEAD + "constants = 4", "constants: must be groups"),
+        (HEAD + "[[constant]]", "constant: unknown key; did you mean constants"),
+        (HEAD + "[[constants]]\nl2_latency = 1", "constants.origin: each group needs one"),
+        (HEAD + '[[constants]]\norigin = "hearsay: x"', "constants.origin: 'hearsay' is unknown"),
+        (
+            HEAD + group("constants", "l2_latncy = 1"),
+            "constants.l2_latncy: unknown key; did you mean l2_latency",
+        ),
+        (HEAD + group("constants", 'l2_latency = "1"'), "constants.l2_latency: must be a .*number"),
+        (HEAD + group("constants", "l2_latency = nan"), "constants.l2_latency: must be a .*number"),
+        (HEAD + group("constants", "l2_latency = -1"), "constants.l2_latency: must be from 0"),
+        (HEAD + group("constants", "schedulers = 0"), "constants.schedulers: must be above 0"),
+        (HEAD + 2 * group("chip", "sms = 1"), "chip.sms: given twice"),
+        (HEAD + group("chip", "sms = true"), "chip.sms: must be a whole number"),
+        (HEAD + group("chip", "cluster_groups = [4, 4]"), "add up to 8 SMs, but chip.sms is 108"),
+        (HEAD + group("peaks", "fp16 = 1"), "peaks.fp16: unknown key"),
+        (HEAD + group("peaks", "f16.f32 = 1"), "peaks.f16: put a key with dots in quotes"),
+        (HEAD + group("instructions", "FFMA = 2"), "instructions.FFMA: must be figures in braces"),
+        (HEAD + group("instructions", "HMMA.F32 = { interval = 2 }"), "with dots in quotes"),
+        (HEAD + group("instructions", "ffma = { interval = 2 }"), "instructions.ffma: not an opcode"),
+        (HEAD + group("instructions", 'FFMA = { pipe = "fpu" }'), "instructions.FFMA.pipe: 'fpu' is unknown"),
+        (
+            HEAD + group("instructions", "FMMA = { interval = 2 }"),
+            "instructions.FMMA: lacks latency and pipe",
+        ),
+        (HEAD + 2 * group("instructions", "FFMA = { interval = 2 }"), "FFMA.interval: given twice"),
+    ],
+)
+def test_a_fault_is_named_with_its_file_and_key(table, text, message):
+    path = table(text)
+    with pytest.raises(InputError, match=message) as caught:
+        load_gpu(tables=path)
+    assert str(caught.value).startswith(f"{path}: ")
+
+
+def test_unreadable_files(tmp_path):
+    (tmp_path / "binary.toml").write_bytes(b"\xff\xfe\x00")
+    for path in (tmp_path / "absent.toml", tmp_path, tmp_path / "binary.toml"):
+        with pytest.raises(InputError, match=path.name):
+            load_gpu(tables=path)
