@@ -1,11 +1,12 @@
 """Reads the lines that the assembly-like dialects share: instructions, labels, directives and comments."""
 
 import re
-from collections import deque
 
+from sassperf.errors import InputError
 from sassperf.isa.instruction import Control, Instruction, SourceLine
+from sassperf.reading import limits
 from sassperf.reading.controls import decode_control, parse_control
-from sassperf.reading.layout import Row, lay_out
+from sassperf.reading.layout import Row, check_size, lay_out
 from sassperf.reading.piece import Piece
 from sassperf.reading.problems import SassSyntaxError, quote
 
@@ -24,11 +25,12 @@ _SOURCE = re.compile(r'"([^"]*+)", line (\d{1,9})')
 # Without an address or a control word, only its shape tells an instruction from prose or a shell prompt.
 _BARE_INSTRUCTION = re.compile(
     r"@!?U?P\w++\s|[A-Z][A-Z0-9_]++(?:\.\w++)*+"
-    r"(?:[^;]*+;|\s++[-!~|]?(?:U?[RP][\dZT]|S?B\d|0x|[`\[]|\.L|[a-z]++\[|gsb|PR\b|LBB)|\s++[&?]\w)"
+    r"(?:(?![-:])[^;]*+;|\s++[-!~|]?(?:U?[RP][\dZT]|S?B\d|0x|[`\[]|\.L|[a-z]++\[|gsb|PR\b|LBB)|\s++[&?]\w)"
     r"|[A-Z][A-Z0-9_]++(?:\.[A-Z0-9_]++)++(?:\s|$)|(?:EXIT|NOP|RET|YIELD)\s*+(?:/|$)|BRA\s++\S++\s*+(?:/|$)"
 )
 _BARE_OPCODE = re.compile(r"[A-Z][A-Z0-9_]++")
-_REMARKS = ("#", "/*", "```", "~~~", "...")
+_REMARKS = ("#", "/*", "```", "~~~")
+_END_OF_KERNEL = "." * 10
 
 
 def read_assembly(piece: Piece) -> tuple[Instruction, ...]:
@@ -46,7 +48,12 @@ def starts_instruction(line: str) -> bool:
 
 def has_instructions(text: str) -> bool:
     lines = (line.partition("//")[0].strip() for line in text.split("\n"))
-    return any(starts_instruction(line) for line in lines if line)
+    return any(starts_instruction(without_label(line)) for line in lines if line)
+
+
+def without_label(line: str) -> str:
+    label = _LABEL.match(line)
+    return line[label.end() :] if label else line
 
 
 class _Lines:
@@ -55,10 +62,10 @@ class _Lines:
     def __init__(self, piece: Piece) -> None:
         self._piece = piece
         self._rows: list[Row] = []
-        self._labels: tuple[str, ...] = ()
+        self._labels: list[str] = []
         self._sources: tuple[SourceLine, ...] = ()
         self._sources_are_fresh = False
-        self._unrecognised: deque[tuple[int, str]] = deque()
+        self._unrecognised: list[tuple[int, str]] = []
 
     def rows(self) -> list[Row]:
         first, *parts = _ENCODED_INSTRUCTION.split(self._piece.text)
@@ -67,6 +74,8 @@ class _Lines:
         for address, text, digits, following in zip(fields, fields, fields, fields, strict=True):
             self._add(index + 1, text, int(address, 16), decode_control(digits))
             index = self._read_lines(index + 2, following) if following else index + 2
+        if self._rows:
+            self._drop_surroundings(self._rows[-1].index + 1)
         return self._rows
 
     def _read_lines(self, start: int, text: str) -> int:
@@ -89,19 +98,22 @@ class _Lines:
                 self._rows[-1].control = decode_control(encoding[1])
             return
         if label := _LABEL.match(line):
-            self._labels += (label[1],)
+            self._labels.append(label[1])
             line = line[label.end() :]
         line = line.rstrip()
-        if not line or line[0] == ".":
+        if line == _END_OF_KERNEL:
+            self._settle_unrecognised()
+        elif not line or (line[0] == "." and not line.startswith("...")):
             return
-        if starts_instruction(line):
+        elif starts_instruction(line):
             self._read_instruction(index, line)
         elif line.endswith(":"):
-            self._labels += (line[:-1],)
-        elif self._rows and not line.startswith(_REMARKS):
+            self._labels.append(line[:-1])
+        elif not line.startswith(_REMARKS):
             self._unrecognised.append((index, line))
 
     def _read_instruction(self, index: int, line: str) -> None:
+        check_size(self._piece, self._rows)
         prefixes = _PREFIXES.match(line)
         assert prefixes
         address, control = prefixes[1] or prefixes[3], prefixes[2]
@@ -118,14 +130,32 @@ class _Lines:
         )
 
     def _add(self, index: int, text: str, address: int | None, control: Control | None) -> None:
-        while self._unrecognised:
-            earlier, line = self._unrecognised.popleft()
-            if not _BARE_OPCODE.fullmatch(line):
-                raise self._piece.error(f"cannot parse {quote(line)}: it is not an instruction", earlier)
-            self._rows.append(Row(earlier, line))
-        self._rows.append(Row(index, text, address, control, self._labels, self._sources))
-        self._labels = ()
+        if self._unrecognised:
+            if not self._rows:
+                self._drop_surroundings(index - 1)
+            self._settle_unrecognised()
+        self._rows.append(Row(index, text, address, control, tuple(self._labels), self._sources))
+        self._labels.clear()
         self._sources_are_fresh = False
+
+    def _settle_unrecognised(self) -> None:
+        """Among instructions, a lone word in capitals is one too, and anything else is a mistake."""
+        for index, line in self._unrecognised:
+            if not _BARE_OPCODE.fullmatch(line):
+                raise self._not_an_instruction(index, line)
+            self._rows.append(Row(index, line))
+        self._unrecognised.clear()
+
+    def _drop_surroundings(self, neighbour: int) -> None:
+        """A line that touches the code and ends in a semicolon is a broken instruction, not prose."""
+        for index, line in self._unrecognised:
+            if index == neighbour and line.endswith(";"):
+                raise self._not_an_instruction(index, line)
+        self._unrecognised.clear()
+
+    def _not_an_instruction(self, index: int, line: str) -> InputError:
+        cause = "instructions are left out here" if line.startswith("...") else "it is not an instruction"
+        return self._piece.error(f"cannot parse {quote(line)}: {cause}", index)
 
     def _read_source(self, line: str) -> None:
         """`//## File "a.h", line 3 inlined at "b.cu", line 9`, then such a line for each outer call."""
@@ -133,7 +163,7 @@ class _Lines:
         if not places:
             return
         if self._sources_are_fresh and self._sources[-1] == places[0]:
-            self._sources += places[1:]
+            self._sources = (self._sources + places[1:])[: limits.INLINING_DEPTH]
         else:
             self._sources = places
         self._sources_are_fresh = True

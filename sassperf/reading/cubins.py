@@ -11,7 +11,7 @@ from sassperf.reading.dialects import nvdisasm
 from sassperf.reading.piece import Piece
 from sassperf.reading.problems import MissingToolError, ToolError
 from sassperf.reading.selection import Selection
-from sassperf.reading.text import blocks_of, decode, with_newlines
+from sassperf.reading.text import blocks_of, decode, tidy
 from sassperf.reading.tools import ToolRun, require_tools
 
 SOURCE_LINES = "--print-line-info-inline"
@@ -65,9 +65,7 @@ class _Disassembly:
         try:
             if not self._wait():
                 return
-            for piece in nvdisasm.split(
-                with_newlines(decode(blocks_of(self._run.output()))), self._selection.input
-            ):
+            for piece in nvdisasm.split(tidy(decode(blocks_of(self._run.output()))), self._selection.input):
                 yield replace(piece, first_line=None)
         except InputError as error:
             yield error

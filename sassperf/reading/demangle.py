@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import pycxxfilt
 
-# The demangler recurses and can expand a crafted name exponentially; real names are far shorter.
+# The demangler recurses on the C stack. Real names are shorter than this.
 _LONGEST_NAME = 1 << 14
 
 

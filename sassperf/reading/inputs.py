@@ -108,6 +108,8 @@ def _split_one(input: Input, selection: Selection) -> Iterator[Piece | InputErro
 def _open(input: Input) -> AbstractContextManager[BinaryIO]:
     if isinstance(input, bytes | NamedBytes):
         return io.BytesIO(input if isinstance(input, bytes) else input.data)
+    if "\0" in os.fspath(input):
+        raise OSError("a path cannot hold a NUL character")
     if input != "-":
         return Path(input).open("rb")
     if sys.stdin is None:

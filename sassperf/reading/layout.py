@@ -48,8 +48,8 @@ def lay_out(piece: Piece, rows: list[Row], load_address: int = 0) -> tuple[Instr
     """
     if not rows:
         return ()
-    if len(rows) > limits.KERNEL_INSTRUCTIONS:
-        raise piece.error(f"the kernel is over the limit of {limits.KERNEL_INSTRUCTIONS:,} instructions")
+    check_size(piece, rows)
+    _refuse_old_code(piece, rows)
     operations = [_parse(piece, row) for row in rows]
     addresses = _addresses(piece, rows, operations[-1])
     labels = {piece.name: 0}
@@ -74,6 +74,18 @@ def lay_out(piece: Piece, rows: list[Row], load_address: int = 0) -> tuple[Instr
     return tuple(instructions)
 
 
+def check_size(piece: Piece, rows: list[Row]) -> None:
+    if len(rows) > limits.KERNEL_INSTRUCTIONS:
+        raise piece.error(f"the kernel is over the limit of {limits.KERNEL_INSTRUCTIONS:,} instructions")
+
+
+def _refuse_old_code(piece: Piece, rows: list[Row]) -> None:
+    for row in rows:
+        if row.address is not None and row.address % INSTRUCTION_BYTES:
+            cause = "instructions are not 16 bytes apart: code before sm_70 is not supported"
+            raise piece.error(cause, row.index, OldCodeError)
+
+
 def _parse(piece: Piece, row: Row) -> Operation:
     try:
         return parse_operation(row.text)
@@ -84,10 +96,6 @@ def _parse(piece: Piece, row: Row) -> Operation:
 def _addresses(piece: Piece, rows: list[Row], last: Operation) -> list[int]:
     """The addresses as listed. They are counted afresh where lines were added by hand."""
     listed = [row.address for row in rows if row.address is not None]
-    for row in rows:
-        if row.address is not None and row.address % INSTRUCTION_BYTES:
-            cause = "instructions are not 16 bytes apart: code before sm_70 is not supported"
-            raise piece.error(cause, row.index, OldCodeError)
     if len(listed) == len(rows) and all(first < second for first, second in pairwise(listed)):
         return listed
     length = len(rows) * INSTRUCTION_BYTES

@@ -9,5 +9,6 @@ DOCUMENT_CHARACTERS = 64 << 20
 BINARY_BYTES = 8 << 30
 """For a binary that is gzipped or piped, and so has to be copied."""
 SOURCE_NESTING = 1_000
+INLINING_DEPTH = 200
 TOOL_SECONDS = 600.0
 OLDEST_ARCH = 70

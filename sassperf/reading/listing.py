@@ -11,7 +11,7 @@ from sassperf.reading.options import ReadOptions
 from sassperf.reading.piece import Piece
 from sassperf.reading.problems import NoKernelsError
 from sassperf.reading.selection import Selection
-from sassperf.reading.text import CHUNK, with_newlines
+from sassperf.reading.text import CHUNK, tidy
 
 
 class Dialect(Protocol):
@@ -34,7 +34,7 @@ def read_listing(text: str, input: str = "<text>") -> Iterator[Kernel | InputErr
 
 def split_listing(chunks: Iterable[str], input: str) -> Iterator[Piece]:
     """Raises `InputError` where the text is no listing, or is past a limit."""
-    chunks = with_newlines(chunks)
+    chunks = tidy(chunks)
     head = next(chunks, "")
     foreign.refuse_other_assemblers(head, input)
     for dialect in _DIALECTS:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sassperf.errors import InputError
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.kernel import Kernel, Resources
+from sassperf.reading import limits
 
 UNNAMED = "fragment"
 """The name of code that has no heading."""
@@ -28,13 +29,16 @@ class Piece:
     metadata: tuple[tuple[str, str], ...] = ()
 
     def parse(self) -> Kernel | InputError:
+        if len(self.text) > limits.KERNEL_CHARACTERS:
+            return self.error(f"the kernel is over the limit of {limits.KERNEL_CHARACTERS:,} characters")
         try:
             instructions = self.reader(self)
         except InputError as error:
             return error
         if not instructions:
             return self.error("the kernel has no instructions")
-        fragment = self.name == UNNAMED or instructions[0].address != 0
+        has_start = self.name != UNNAMED or "/*0000*/" in self.text
+        fragment = not has_start or instructions[0].address != 0
         return Kernel(
             self.input,
             self.name,

@@ -12,7 +12,7 @@ _SHARED = ".nv.shared."
 _ATTRIBUTE = re.compile(r"nvinfo : EIATTR_(\w++)")
 _NUMBER = re.compile(r"0x([0-9a-f]{1,8})\b")
 _DATA = re.compile(r"\.(?:word|short|byte)\s++(0x.*+)")
-_FUNCTION = re.compile(r"index@\((.*)\)")
+_FUNCTION = re.compile(r"index@\(([^@\n]*)\)")
 _ZEROS = re.compile(r"\.zero\s++(\d{1,9})")
 _SECTION_REGISTERS = re.compile(r"SHI_REGISTERS=(\d{1,3})")
 _HEADER_CHARACTERS = 1000

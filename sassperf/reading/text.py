@@ -14,6 +14,8 @@ from sassperf.reading import limits
 CHUNK = 1 << 19
 """Below the line limit, so that a line that is too long always spans chunks."""
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
+
 
 def blocks_of(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     return iter(partial(stream.read, CHUNK), b"")
@@ -23,10 +25,11 @@ def decode(blocks: Iterable[bytes]) -> Iterator[str]:
     return cast(Iterator[str], webencodings.iter_decode(blocks, "utf-8")[0])
 
 
-def with_newlines(chunks: Iterable[str]) -> Iterator[str]:
-    """The chunks with every kind of line ending as `\\n`."""
-    decoder = io.IncrementalNewlineDecoder(None, translate=True)
-    return map(decoder.decode, chunks)
+def tidy(chunks: Iterable[str]) -> Iterator[str]:
+    """Undoes what systems, browsers and terminals do to text: line endings, hard spaces and colours."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    for chunk in map(newlines.decode, chunks):
+        yield (_COLOUR.sub("", chunk) if "\x1b" in chunk else chunk).replace("\xa0", " ")
 
 
 def whole_lines(chunks: Iterable[str], input: str) -> Iterator[tuple[int, str]]:
@@ -83,9 +86,8 @@ def sections(chunks: Iterable[str], input: str, headings: Sequence[re.Pattern[st
             yield Section(heading, first_line, "".join(parts))
             line += chunk.count("\n", position, match.end())
             heading, first_line, size, parts, position = match, line, 0, [], match.end()
-        parts.append(chunk[position:])
-        size += len(parts[-1])
-        if size > limits.KERNEL_CHARACTERS:
-            cause = f"the kernel's text is over the limit of {limits.KERNEL_CHARACTERS:,} characters"
-            raise InputError(input, cause, first_line)
+        # Just enough of an oversized section is kept for `Piece.parse` to refuse it.
+        if size <= limits.KERNEL_CHARACTERS:
+            parts.append(chunk[position:])
+            size += len(parts[-1])
     yield Section(heading, first_line, "".join(parts))

@@ -39,4 +39,11 @@ def with_launch(piece: Piece, launch: Mapping[str, object]) -> Piece:
         cluster=piece.resources.cluster or (numbers["num_ctas"] if numbers.get("num_ctas", 1) > 1 else None),
     )
     metadata = tuple((key, str(numbers[key])) for key in _SETTINGS if key in numbers)
-    return replace(piece, resources=resources, metadata=metadata)
+    return replace(piece, arch=piece.arch or _arch(launch), resources=resources, metadata=metadata)
+
+
+def _arch(launch: Mapping[str, object]) -> str | None:
+    """Triton's own listing does not name its architecture."""
+    target = launch.get("target")
+    number = target.get("arch") if isinstance(target, Mapping) else None
+    return f"sm_{number}" if type(number) is int else None

@@ -8,9 +8,9 @@ from sassperf.reading.layout import Row, lay_out
 from sassperf.reading.piece import UNNAMED, Piece
 from sassperf.reading.text import sections
 
-_HEADING = re.compile(r"Dump of assembler code (?:for function (.+):|from .*+)")
-_LINE = re.compile(r"0x([0-9a-f]{1,16})(?: <(?:\+(\d{1,9})|.{1,4000}?(?:\+(\d{1,9}))?)>)?:\s++(.*+)")
-_FIRST_LINE = re.compile(r"0x[0-9a-f]{8,16}(?: <.{1,4000}?>)?:[^\S\n]++[@A-Z]")
+_HEADING = re.compile(r"Dump of assembler code (?:for function (.++)|from .*+)")
+_LINE = re.compile(r"0x([0-9a-f]{1,16})(?: <.*?(?:\+(\d{1,9}))?>)?:\s++(.*+)")
+_FIRST_LINE = re.compile(r"^[^\S\n]*+(?:[=*]> *+)?0x[0-9a-f]{8,16}(?: <.*>)?:[^\S\n]++[@A-Z]", re.MULTILINE)
 _ADDRESS = re.compile(r"0x[0-9a-f]{8}")
 _SYMBOL = re.compile(r" <.*+")
 
@@ -22,7 +22,8 @@ def recognises(head: str) -> bool:
 def split(chunks: Iterable[str], input: str) -> Iterator[Piece]:
     for heading, line, text in sections(chunks, input, (_HEADING,)):
         if heading or _FIRST_LINE.search(text):
-            yield Piece(input, (heading and heading[1]) or UNNAMED, None, text, _read, line)
+            name = (heading[1] or "").rstrip(": ") if heading else ""
+            yield Piece(input, name or UNNAMED, None, text, _read, line)
 
 
 def _read(piece: Piece) -> tuple[Instruction, ...]:
@@ -34,8 +35,8 @@ def _read(piece: Piece) -> tuple[Instruction, ...]:
         if match := _LINE.match(line):
             address = int(match[1], 16)
             if not rows:
-                load_address = address - int(match[2] or match[3] or 0)
-            rows.append(Row(index, _SYMBOL.sub("", match[4]), address - load_address))
+                load_address = address - int(match[2] or 0)
+            rows.append(Row(index, _SYMBOL.sub("", match[3]), address - load_address))
         elif _ADDRESS.match(line):
             raise piece.error("expected an address, a colon and an instruction", index)
     return lay_out(piece, rows, load_address)

@@ -13,7 +13,7 @@ from sassperf.reading.text import sections
 _FUNCTION = re.compile(r"Function(?<![^\s]Function)(?<![/#] Function)[^\S\n]*+:[^\S\n]*+(\S.*+)")
 _CODE_FOR = re.compile(r"code for (sm_\d{2,3}[af]?)\b")
 _FATBIN = re.compile(r"Fatbin \w++ code:")
-_USAGE = re.compile(r"Function (\S++):\s++REG:(\d{1,3}) STACK:\d++ SHARED:(\d{1,9})")
+_USAGE = re.compile(r"Function ([^\s:]{1,16000}+):\s++REG:(\d{1,3}) STACK:\d++ SHARED:(\d{1,9})")
 _HEADER_CHARACTERS = 400
 
 

@@ -16,7 +16,7 @@ _TURINGAS = re.compile(r"<(?:regs|params|consts)>", re.IGNORECASE)
 _EMBEDDED_CODE = re.compile(r"<CODE>")
 _STYLESHEET = re.compile(
     r"^[ \t]*+(?:@(?:use|import|forward|mixin|include|extend|media|charset|function|each)\b"
-    r"|\$[\w-]++\s*+:[ \t]*+\S|[.#&=+][a-z:_-].{0,200}+\n[ \t]++[a-z+-]"
+    r"|\$[\w-]++\s*+:[ \t]*+\S|[.#&=+][a-z:_-](?:.{0,200}+\n[ \t]++[a-z+-]|[^{\n]{0,200}+\{)"
     r"|(?:[a-z]++-[a-z-]++|color|margin|padding|display|width|height|font|border|background)"
     r"[ \t]*+:[ \t]*+\S)",
     re.MULTILINE,

@@ -22,7 +22,7 @@ def split(chunks: Iterable[str], input: str) -> Iterator[Piece]:
     start = _START.search(text)
     assert start
     try:
-        (header, functions), _ = json.JSONDecoder().raw_decode(text, start.start())
+        (header, functions), _ = json.JSONDecoder(strict=False).raw_decode(text, start.start())
         version = header["SM"]["version"]
         arch = f"sm_{version['major']:d}{version['minor']:d}"
         kernels = _kernels(functions)

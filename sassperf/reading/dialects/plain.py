@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sassperf.reading.architectures import declared_arch
-from sassperf.reading.assembly import has_instructions, read_assembly, starts_instruction
+from sassperf.reading.assembly import has_instructions, read_assembly, starts_instruction, without_label
 from sassperf.reading.piece import UNNAMED, Piece
 from sassperf.reading.text import whole_lines, whole_text
 
 # An identifier, or a demangled signature; not a sentence that ends in a colon.
-_NAME = re.compile(r"(?:\.text\.)?([A-Za-z_][\w$]*+|[^(.$/#]*+\(.*[)>}](?: const)?):")
-_TARGET = re.compile(r"\b(?:BRA|CALL|BSSY|JMP)\b[^`;/\n]{0,200}+(?:`\((.*)\))?")
+_NAME = re.compile(r"(?:\.text\.)?([A-Za-z_][\w$]*+|(?=.*?\S\()[\w(].*[)>}](?: const)?):")
+_TARGET = re.compile(r"\b(?:BRA|CALL|BSSY|JMP)\b[^`;/\n]{0,200}+(?:`\(([^`\n]*)\))?")
 _KERNEL_END = re.compile(r"(?:^|[\]/\t])\s*+(?:EXIT|NOP|RET|BRA(?! !?U?P)(?!\.))\b")
 _FIRST_ADDRESS = re.compile(r"/\*0000\*/")
+_FENCES = ("```", "~~~")
 _HEADER_CHARACTERS = 4000
 
 
@@ -47,8 +48,10 @@ def _kernel_starts(lines: list[str], targets: set[str]) -> list[tuple[int, str]]
         if line.endswith(":") and (name := _NAME.fullmatch(line)):
             if heading is None and name[1] not in targets and (last is None or _KERNEL_END.search(last)):
                 heading = index, name[1]
-        elif line and starts_instruction(line):
+        elif line and starts_instruction(without_label(line)):
             if heading or last is None or _FIRST_ADDRESS.search(line):
                 starts.append(heading or (0 if last is None else index, UNNAMED))
             heading, last = None, line
+        elif line.startswith(_FENCES):
+            heading = None
     return starts
