@@ -1,0 +1,108 @@
+"""Which way a branch goes when its condition is not known."""
+
+from typing import Literal, NamedTuple
+
+from sassperf.flow.doubt import BOUND, DATA, LOADED, RARE, UNSET
+from sassperf.flow.graph import BasicBlock, function_blocks, reachable
+from sassperf.flow.program import Cycle
+from sassperf.isa.matrix import MATRIX_OPCODES
+
+Path = Literal["usual", "shortest", "longest"]
+Choice = Literal["taken", "not-taken", "both", "stand-in"]
+
+_FETCHES = frozenset({"LDG", "LD", "LDGSTS", "UTMALDG", "UBLKCP"})
+_RECIPROCALS = frozenset({"MUFU"})
+_TRAPS = frozenset({"BPT"})
+_MOST_TO_PASS_ARGUMENTS = 16
+_MOST_TO_REJOIN = 2
+
+
+def is_slow_path(call: BasicBlock) -> bool:
+    """Division and square root call a routine for special operands; so do printf and assert."""
+    if call.ending != "call" or len(call.instructions) > _MOST_TO_PASS_ARGUMENTS:
+        return False
+    conditional = bool(call.conditions) or any(block.conditions for block in call.predecessors)
+    if not conditional or call.callee is None:
+        return conditional
+    return any(block.has(_RECIPROCALS) for block in function_blocks(call.callee))
+
+
+class Side(NamedTuple):
+    """What runs on one side of a branch only."""
+
+    instructions: int
+    cold: bool
+    tensor: bool
+    fetches: bool
+
+
+class Chooser:
+    def __init__(self) -> None:
+        self._sides: dict[BasicBlock, tuple[Side, Side]] = {}
+        self._lengths: dict[tuple[Cycle | None, bool], dict[BasicBlock, int]] = {}
+
+    def choose(
+        self, block: BasicBlock, cycle: Cycle | None, flags: int, taking: bool, staying: bool
+    ) -> Choice:
+        """`taking` and `staying` say whether the stand-ins send any thread each way."""
+        taken, other = self.sides(block, cycle)
+        if taken.cold != other.cold:
+            return _direction(other.cold)
+        if flags & RARE:
+            return "stand-in"
+        if flags & (DATA | LOADED | UNSET):
+            if flags & DATA and min(taken.instructions, other.instructions) > _MOST_TO_REJOIN:
+                return "both"
+            return _direction(taken.instructions > other.instructions)
+        if taken.tensor != other.tensor and not (taking if taken.tensor else staying):
+            return _direction(taken.tensor)
+        if flags & BOUND and taken.fetches != other.fetches and not (taking if taken.fetches else staying):
+            return _direction(taken.fetches)
+        return "stand-in"
+
+    def sides(self, block: BasicBlock, cycle: Cycle | None) -> tuple[Side, Side]:
+        """The side of the target, and that of the following block."""
+        if block not in self._sides:
+            taken, other = _ahead(block, block.targets, cycle), _ahead(block, (block.following,), cycle)
+            self._sides[block] = _side(taken - other), _side(other - taken)
+        return self._sides[block]
+
+    def length_from(
+        self, origin: BasicBlock, first: BasicBlock | None, cycle: Cycle | None, longest: bool
+    ) -> int:
+        """The instructions from an edge to the end of the cycle's trip, or of the function."""
+        if first is None or not _is_forward(origin, first, cycle):
+            return 0
+        lengths = self._lengths.setdefault((cycle, longest), {})
+        if first not in lengths:
+            for block in sorted(_ahead(origin, (first,), cycle), key=lambda block: -block.order):
+                onward = [lengths[s] for s in block.successors if _is_forward(block, s, cycle)]
+                if cycle and cycle.header in block.successors:
+                    onward.append(0)
+                called = (
+                    sum(len(b.instructions) for b in function_blocks(block.callee)) if block.callee else 0
+                )
+                lengths[block] = len(block.instructions) + called + (max if longest else min)(onward or [0])
+        return lengths[first]
+
+
+def _direction(taken: bool) -> Choice:
+    return "taken" if taken else "not-taken"
+
+
+def _is_forward(block: BasicBlock, successor: BasicBlock, cycle: Cycle | None) -> bool:
+    return successor.order > block.order and (cycle is None or successor in cycle.blocks)
+
+
+def _ahead(origin: BasicBlock, firsts: tuple[BasicBlock | None, ...], cycle: Cycle | None) -> set[BasicBlock]:
+    starts = [first for first in firsts if first and _is_forward(origin, first, cycle)]
+    return reachable(starts, lambda block: [s for s in block.successors if _is_forward(block, s, cycle)])
+
+
+def _side(blocks: set[BasicBlock]) -> Side:
+    opcodes = {instruction.operation.opcode for block in blocks for instruction in block.instructions}
+    size = sum(len(block.instructions) for block in blocks)
+    short = size <= 2 * _MOST_TO_PASS_ARGUMENTS
+    cold = short and (not _TRAPS.isdisjoint(opcodes) or any(map(is_slow_path, blocks)))
+    called = sum(len(each.instructions) for b in blocks if b.callee for each in function_blocks(b.callee))
+    return Side(size + called, cold, not MATRIX_OPCODES.isdisjoint(opcodes), not _FETCHES.isdisjoint(opcodes))

@@ -1,0 +1,136 @@
+"""The float instructions that integer code leans on: division by a reciprocal, and constants."""
+
+import math
+import struct
+from collections.abc import Callable
+
+from sassperf.flow.doubt import DATA, RARE, UNSURE
+from sassperf.flow.integers import Form, Rule, write_comparison
+from sassperf.flow.state import State, Unsupported, float_bits
+from sassperf.flow.threads import WORD, signed
+from sassperf.isa.operands import ZERO, Constant, Immediate, Operand, RegisterOperand
+
+_SIGN = 1 << 31
+_ORDINARY = 1.2345
+_ORDINARY_RANGE = (1e-6, 80.0)
+"""Math functions leave their fast paths at constants outside this range."""
+
+
+def _number(bits: int) -> float:
+    return float(struct.unpack("<f", bits.to_bytes(4, "little"))[0])
+
+
+def _rounded(number: float, modifiers: tuple[str, ...]) -> int:
+    bits = float_bits(number)
+    nearest = _number(bits)
+    outwards = "RP" in modifiers if number > 0 else "RM" in modifiers
+    if outwards:
+        return bits + (abs(nearest) < abs(number))
+    if "RZ" in modifiers or "RP" in modifiers or "RM" in modifiers:
+        return bits - (abs(nearest) > abs(number))
+    return bits
+
+
+def _read_float(state: State, operand: Operand) -> int:
+    vector = state.plain(operand)
+    if isinstance(operand, (RegisterOperand, Constant)):
+        if operand.absolute:
+            vector &= (_SIGN - 1) * state.ones
+        if operand.negated:
+            vector ^= _SIGN * state.ones
+    return vector
+
+
+def _apply(state: State, form: Form, function: Callable[..., int], vectors: list[int]) -> None:
+    if state.doubt & DATA * state.ones or not {"F64", "F16", "S64", "U64"}.isdisjoint(form.modifiers):
+        raise Unsupported
+    state.write(form.results[0], state.threads.map(function, *vectors))
+
+
+def _arithmetic(function: Callable[..., float], sources: int) -> Rule:
+    def rule(state: State, form: Form) -> None:
+        if len(form.sources) != sources or (form.opcode == "MUFU" and form.modifiers != ("RCP",)):
+            raise Unsupported
+        vectors = [_read_float(state, source) for source in form.sources]
+        _apply(state, form, lambda *bits: _rounded(function(*map(_number, bits)), form.modifiers), vectors)
+
+    return rule
+
+
+def _to_float(state: State, form: Form) -> None:
+    def converted(value: int) -> int:
+        if "U16" in form.modifiers:
+            value &= 0xFFFF
+        return _rounded(signed(value) if form.is_signed else value, form.modifiers)
+
+    _apply(state, form, converted, [state.read(form.sources[0])])
+
+
+def _to_integer(state: State, form: Form) -> None:
+    roundings: dict[str, Callable[[float], int]] = {
+        "TRUNC": math.trunc,
+        "FLOOR": math.floor,
+        "CEIL": math.ceil,
+    }
+    rounding = next((roundings[modifier] for modifier in form.modifiers if modifier in roundings), round)
+    lowest, highest = (-_SIGN, _SIGN - 1) if form.is_signed else (0, WORD)
+
+    def converted(bits: int) -> int:
+        number = _number(bits)
+        return 0 if math.isnan(number) else rounding(min(max(number, lowest), highest))
+
+    _apply(state, form, converted, [_read_float(state, form.sources[0])])
+
+
+def is_half_constant(sources: tuple[Operand, ...]) -> bool:
+    """`HFMA2.MMA R0, -RZ, RZ, 0, 2.38e-07` is how ptxas moves 4 into R0 on an idle pipe."""
+    factors = sources[:2]
+    return len(sources) == 4 and all(
+        isinstance(f, RegisterOperand) and f.register.number == ZERO for f in factors
+    )
+
+
+def _half_constant(state: State, form: Form) -> None:
+    halves = [source.value for source in form.sources[2:] if isinstance(source, Immediate)]
+    if not is_half_constant(form.sources) or len(halves) != 2 or "BF16_V2" in form.modifiers:
+        raise Unsupported
+    try:
+        state.write(form.results[0], int.from_bytes(struct.pack(">2e", *halves)) * state.ones)
+    except OverflowError:
+        raise Unsupported from None
+
+
+def _compare(state: State, form: Form) -> None:
+    """Floats are data, but a test for a special case has a usual answer."""
+    name = form.modifiers[0]
+    limit = form.sources[-1]
+    constant = limit.value if isinstance(limit, Immediate) else 0.0
+    smallest, largest = _ORDINARY_RANGE
+    if name[:2] in ("EQ", "NE", "NA", "NU"):
+        holds = name[:2] in ("NE", "NU")
+    elif constant and not smallest < abs(constant) < largest:
+        holds = (constant > _ORDINARY) == name.startswith("L")
+    else:
+        vector, state.doubt = state.data(varies=True)
+        write_comparison(state, form, vector & state.ones)
+        return
+    state.doubt = (UNSURE | RARE) * state.ones
+    write_comparison(state, form, state.ones * holds)
+
+
+def _check_division(state: State, form: Form) -> None:
+    state.doubt = (UNSURE | RARE) * state.ones
+    state.write(form.results[0], 0)
+
+
+FLOAT_RULES: dict[str, Rule] = {
+    **dict.fromkeys(("I2F", "I2FP"), _to_float),
+    **dict.fromkeys(("FSETP", "DSETP"), _compare),
+    "F2I": _to_integer,
+    "MUFU": _arithmetic(lambda x: 1 / x if x else math.inf, 1),
+    "FMUL": _arithmetic(lambda a, b: a * b, 2),
+    "FADD": _arithmetic(lambda a, b: a + b, 2),
+    "FFMA": _arithmetic(lambda a, b, c: a * b + c, 3),
+    "HFMA2": _half_constant,
+    "FCHK": _check_division,
+}

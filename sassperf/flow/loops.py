@@ -1,0 +1,87 @@
+"""Finds a kernel's loops and ranks them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from sassperf.flow.choices import is_slow_path
+from sassperf.flow.graph import BasicBlock
+from sassperf.flow.program import Cycle, Program, program_of
+from sassperf.isa.instruction import Instruction
+from sassperf.isa.kernel import Kernel
+from sassperf.isa.matrix import MATRIX_OPCODES
+
+_TRIPS_PER_LEVEL = 8
+# In instructions. One wgmma, tcgen05 MMA or bulk copy stands for a whole tile's work.
+_WEIGHTS = {"UTMALDG": 64, "UBLKCP": 64, "UTMASTG": 16, "LDG": 2, "LDGSTS": 2, "LD": 2}
+_WEIGHTS |= {opcode: 8 if len(opcode) == len("HMMA") else 64 for opcode in MATRIX_OPCODES}
+_ARITHMETIC = frozenset(
+    {"FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD", "HFMA2", "HMUL2", "HADD2", "IDP", "MUFU"}
+)
+_STORES = frozenset({"STS", "STL", "LDGSTS", "STG", "ST"})
+_POLLING = frozenset({"NANOSLEEP", "CCTL", "UTCATOMSWS"})
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    start: int
+    """The lowest address in the loop."""
+    end: int
+    """The address of its backward branch."""
+    depth: int
+    """How many loops hold this one."""
+    parent: int | None
+    """The start of the loop that holds it."""
+    header: int
+    """The address at which a trip begins; `start`, unless the loop is entered in its middle."""
+    instructions: tuple[Instruction, ...] = field(compare=False, repr=False)
+    """Those of every path, inner loops included, by address."""
+
+
+def find_loops(kernel: Kernel) -> tuple[Loop, ...]:
+    """The hottest first."""
+    program = program_of(kernel)
+    cycles = [cycle for cycle in program.cycles if not cycle.is_wait]
+    cycles.sort(key=lambda cycle: _heat(program, cycle), reverse=True)
+    return tuple(_loop(cycle) for cycle in cycles)
+
+
+def _loop(cycle: Cycle) -> Loop:
+    blocks = sorted(cycle.blocks, key=lambda block: block.start)
+    instructions = tuple(instruction for block in blocks for instruction in block.instructions)
+    parent = cycle.parent.start if cycle.parent else None
+    return Loop(
+        cycle.start, cycle.end, len(list(cycle.ancestors())), parent, cycle.header.start, instructions
+    )
+
+
+def _heat(program: Program, cycle: Cycle) -> tuple[bool, float, int]:
+    """Tensor loops first; then by the loop's own work, and how often that is likely to run."""
+    own = [block for block in cycle.blocks if program.innermost[block] is cycle]
+    warm_calls = {block for block in own if block.callee and not is_slow_path(block)}
+    blocks = program.with_callees(warm_calls).union(own)
+    opcodes = Counter(instruction.operation.opcode for block in blocks for instruction in block.instructions)
+    tensor = MATRIX_OPCODES.intersection(opcodes)
+    work: float = sum(_WEIGHTS.get(opcode, 1) * opcodes[opcode] for opcode in tensor or opcodes)
+    if not tensor and _only_moves_data(opcodes):
+        work /= _TRIPS_PER_LEVEL
+    return bool(tensor), work * _TRIPS_PER_LEVEL ** _level(program, cycle.header, set()), cycle.start
+
+
+def _only_moves_data(opcodes: Counter[str]) -> bool:
+    """Filling or copying a buffer, or polling a flag, is seldom what a kernel is for."""
+    if not _ARITHMETIC.isdisjoint(opcodes) or "UTMALDG" in opcodes or "UBLKCP" in opcodes:
+        return False
+    return not (_STORES.isdisjoint(opcodes) and _POLLING.isdisjoint(opcodes))
+
+
+def _level(program: Program, block: BasicBlock, visited: set[BasicBlock]) -> int:
+    """The loops around a block, through its function's callers too. Slow paths count against it."""
+    cycle = program.innermost.get(block)
+    level = 1 + len(list(cycle.ancestors())) if cycle else 0
+    function = program.function_of[block]
+    if function in visited:
+        return level
+    visited.add(function)
+    calls = program.callers.get(function, [])
+    levels = (-2 if is_slow_path(call) else _level(program, call, visited) for call in calls)
+    return level + max(levels, default=0)

@@ -1,0 +1,143 @@
+"""Gives the Trace of each of a kernel's loops under one launch."""
+
+from sassperf.flow.banks import SharedAccess
+from sassperf.flow.choices import Chooser, Path
+from sassperf.flow.inputs import Inputs
+from sassperf.flow.launch import Launch
+from sassperf.flow.loops import Loop, find_loops
+from sassperf.flow.program import Cycle, program_of
+from sassperf.flow.slicing import Slice
+from sassperf.flow.trace import Trace
+from sassperf.flow.trips import period, trips_by_warp
+from sassperf.flow.walker import Visit, Walker
+from sassperf.isa.kernel import Kernel
+
+_MOST_TRIPS = 16
+_TRIPS_WITH_IDLE_GUARDS = 8
+_TRIPS_OF_RANDOM_DATA = 4
+_MOST_INSTRUCTIONS = 16384
+"""In all the trips that are looked at."""
+_MUCH = 1.2
+"""The ratio of instructions from which paths differ much."""
+
+
+class Tracer:
+    def __init__(self, kernel: Kernel, launch: Launch | None = None) -> None:
+        self.kernel = kernel
+        self.launch = launch or Launch()
+        self._program = program_of(kernel)
+        self._cycles = {cycle.header.start: cycle for cycle in self._program.cycles}
+        self._chooser = Chooser()
+        self._traces: dict[tuple[Loop, Path], tuple[Trace, bool]] = {}
+        self._runners: dict[Loop, frozenset[int]] = {}
+
+    def trace(self, loop: Loop) -> Trace:
+        """The steady state on the usual path."""
+        return self._traced(loop, "usual")[0]
+
+    def extremes(self, loop: Loop) -> tuple[Trace, Trace] | None:
+        """The shortest and the longest path, where a branch had to be guessed and they differ much."""
+        if not self._traced(loop, "usual")[1]:
+            return None
+        shortest, longest = self._traced(loop, "shortest")[0], self._traced(loop, "longest")[0]
+        return (shortest, longest) if _length(longest) >= _MUCH * _length(shortest) else None
+
+    def straight_line(self) -> Trace:
+        """One run from the kernel's entry to its end."""
+        program = self._program
+        walker = self._walker(Slice(program.blocks, program.callers, set(program.blocks)))
+        return self._finish(walker, [walker.trip()])
+
+    def warps_of(self, loop: Loop) -> frozenset[int]:
+        """The block's warps that reach the loop; none if the block is too small for it."""
+        if loop not in self._runners:
+            self._arrive(loop)
+        return self._runners[loop]
+
+    def partner_loops(self, loop: Loop) -> tuple[Loop, ...]:
+        """The hottest loop of each other role in a warp-specialised kernel."""
+        cycle, busy = self._cycles[loop.header], set(self.warps_of(loop))
+        warps = Inputs(self.kernel, self.launch).threads.warps
+        if len(busy) in (0, warps):
+            return ()
+        earlier = self._program.leading_to(cycle)
+        partners = []
+        for other in find_loops(self.kernel):
+            rival = self._cycles[other.header]
+            if (
+                len(busy) == warps
+                or rival.header in earlier
+                or cycle.header in self._program.leading_to(rival)
+            ):
+                continue
+            if (runners := self.warps_of(other)) and busy.isdisjoint(runners):
+                busy |= runners
+                partners.append(other)
+        return tuple(partners)
+
+    def partners(self, loop: Loop) -> tuple[Trace, ...]:
+        """What the block's other warps run meanwhile."""
+        return tuple(map(self.trace, self.partner_loops(loop)))
+
+    def shared_accesses(self, loop: Loop) -> dict[int, list[SharedAccess]]:
+        """By instruction address, the lanes' addresses of every warp in a few trips, where known."""
+        walker = self._arrive(loop)
+        accesses = walker.observer.shared_accesses = {}
+        self._steady_trips(walker, self._cycles[loop.header])
+        return accesses
+
+    def _walker(self, code: Slice) -> Walker:
+        return Walker(self._program, code, Inputs(self.kernel, self.launch), self.launch, self._chooser)
+
+    def _arrive(self, loop: Loop) -> Walker:
+        walker = self._walker(self._program.loop_slice)
+        arrived = walker.state.threads.by_warp(walker.approach(self._cycles[loop.header]))
+        forced = "loop-not-reached" in walker.guesses
+        self._runners[loop] = frozenset(warp for warp, lanes in enumerate(arrived) if lanes and not forced)
+        return walker
+
+    def _traced(self, loop: Loop, path: Path) -> tuple[Trace, bool]:
+        if (loop, path) not in self._traces:
+            walker = self._arrive(loop)
+            walker.path = path
+            trace = self._finish(walker, self._steady_trips(walker, self._cycles[loop.header]))
+            self._traces[loop, path] = trace, walker.chose
+        return self._traces[loop, path]
+
+    def _steady_trips(self, walker: Walker, cycle: Cycle) -> list[list[Visit]]:
+        """Trip i of the result is like the loop's trips i, i + n, ..., so that partners' stages match."""
+        trips = [walker.trip()]
+        instructions = sum(len(visit.block.instructions) for visit in trips[0])
+        most = min(_MOST_TRIPS, max(2, _MOST_INSTRUCTIONS // max(instructions, 1)))
+        while not walker.ended and len(trips) <= most:
+            if len(trips) > self._fewest_trips(walker, cycle, trips) and (length := period(trips[1:])):
+                return [trips[length], *trips[1:length]]
+            if len(trips) > _TRIPS_OF_RANDOM_DATA and "data-dependent-address" in walker.guesses:
+                break
+            trips.append(walker.trip())
+        if walker.ended:
+            return trips
+        if length := period(trips[1:], evidence=1):
+            return [trips[length], *trips[1:length]]
+        # The first trips may differ, as while a pipeline fills.
+        half = len(trips) // 2
+        if length := period(trips[half:]):
+            return [trips[half + (n - half) % length] for n in range(length)]
+        return [trips[-1], *trips[1:-1]]
+
+    def _fewest_trips(self, walker: Walker, cycle: Cycle, trips: list[list[Visit]]) -> int:
+        """Code that has not run yet may do so every so many trips."""
+        visited = {visit.block for trip in trips[1:] for visit in trip}
+        if not cycle.blocks <= visited:
+            return _MOST_TRIPS
+        return _TRIPS_WITH_IDLE_GUARDS if walker.observer.dormant else 1
+
+    def _finish(self, walker: Walker, trips: list[list[Visit]]) -> Trace:
+        launch = self.launch
+        if walker.state.inputs.reads_second_dimension and launch.block[1] == 1 and not launch.shape_known:
+            walker.guesses.add("block-shape", 0)
+        return Trace(trips_by_warp(walker.state.threads, trips), walker.guesses.assumptions())
+
+
+def _length(trace: Trace) -> float:
+    return sum(sum(map(len, trips)) / len(trips) for trips in trace.warps if trips)
