@@ -8,7 +8,7 @@ from lark import Lark, UnexpectedInput
 
 from sassperf.data import GRAMMARS
 from sassperf.isa.instruction import Operation
-from sassperf.isa.operands import Operand
+from sassperf.isa.operands import Operand, Symbol
 from sassperf.reading import limits
 from sassperf.reading.operand_builder import Head, OperandBuilder
 from sassperf.reading.problems import SassSyntaxError, quote
@@ -46,6 +46,8 @@ def parse_operation(text: str) -> Operation:
     if head is None or not all(operands):
         head, operands = _parse_instruction(" ".join(words))
         spelling = _MISSING_COMMA.sub(r"\1, [", _COMMA_IN_SET.sub(",", spelling))
+        if any(isinstance(operand, Symbol) for operand in operands):
+            spelling = " ".join(words)  # The commas in a demangled name are part of it.
     return Operation(spelling, head.opcode, head.modifiers, operands, head.guard)
 
 

@@ -129,7 +129,8 @@ def test_a_loop_alone_is_a_fragment_at_its_own_addresses():
 
 def test_cuda_gdb_may_start_inside_a_kernel():
     (kernel,) = read(
-        b"(cuda-gdb) x/2i $pc\n=> 0x7f000120 <k<4>(int)+32>:\tNOP\n   0x7f000130 <k<4>(int)+48>:\t@P0 BRA 0x7f000120\n"
+        b"(cuda-gdb) x/2i $pc\n=> 0x7f000120 <k<4>(int)+32>:\tNOP\n"
+        b"   0x7f000130 <k<4>(int)+48>:\t@P0 BRA 0x7f000120\n"
     )
     assert kernel.fragment
     assert code(kernel) == [(32, "NOP", None), (48, "@P0 BRA 0x20", 32)]

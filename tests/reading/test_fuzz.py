@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sassperf.errors import InputError
@@ -53,6 +53,7 @@ noise = st.lists(st.sampled_from(TOKENS), max_size=8).map("".join)
 
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
 @given(noise)
+@example("32@lo(,)")
 def test_what_parses_has_a_spelling_that_parses_to_itself(operands):
     try:
         operation = parse_operation(f"OP {operands}")
