@@ -42,7 +42,7 @@ def _profile(operation: Operation, gpu: Gpu) -> Profile:
     timing = gpu.timing_of(operation) or _UNKNOWN
     queue = opcode_table().queues.get(operation.opcode)
     if queue is None and timing.latency > LONGEST_STALL and timing.pipe != "tensor":
-        queue = Queue(timing.pipe, in_order=False)
+        queue = Queue(timing.pipe, in_order=timing.pipe == "fp64")
     return Profile(operation, effects_of(operation), timing, queue)
 
 

@@ -222,8 +222,16 @@ def _share_out(events: list[_Event], waits: list[_Wait], clock: _Clock, free: li
     for wait in waits:
         awaited |= wait.needed
     costs = _sharing_costs(events, waits, clock, awaited)
-    chosen: dict[int, int] = {}
+    # A wait in a loop for something from before it matters once, so ptxas keeps one scoreboard for those.
+    chosen = {
+        number: free[-1]
+        for position, needed, _ in waits
+        if all(clock.depth[events[n].position] < clock.depth[position] for n in _members(needed))
+        for number in _members(needed)
+    }
     for number in sorted(_members(awaited), key=lambda n: (-clock.depth[events[n].position], n)):
+        if number in chosen:
+            continue
         cost = dict.fromkeys(free, 0.0)
         for rival, delay in costs[number].items():
             if rival in chosen:
