@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sassperf.flow.graph import BasicBlock
+from sassperf.flow.program import Program
 from sassperf.isa.effects import Effects, effects_of
 from sassperf.isa.instruction import Instruction, Operation
 from sassperf.isa.opcodes import Queue, opcode_table
@@ -11,8 +13,6 @@ from sassperf.machine.model import Gpu, InstructionTiming
 LONGEST_STALL = 15
 
 _UNKNOWN = InstructionTiming("alu", interval=2, latency=4)
-_LEAVES = frozenset({"BRA", "JMP", "EXIT", "RET", "KILL", "CALL", "BRX", "BRXU", "JMX", "JMXU"})
-_INDIRECT = frozenset({"BRX", "BRXU", "JMX", "JMXU"})
 
 
 class Profile(NamedTuple):
@@ -27,8 +27,11 @@ class Run(NamedTuple):
     """Instructions that are entered only at the first and left only at the last."""
 
     positions: range
-    successors: tuple[int, ...]
+    successors: tuple[int, ...] = ()
     """The first positions of the runs that can follow."""
+    loop: range = range(0)
+    """The positions of the innermost loop around it."""
+    depth: int = 0
 
 
 def profiles_of(instructions: Sequence[Instruction], gpu: Gpu) -> list[Profile]:
@@ -46,25 +49,28 @@ def _profile(operation: Operation, gpu: Gpu) -> Profile:
     return Profile(operation, effects_of(operation), timing, queue)
 
 
-def runs_of(instructions: Sequence[Instruction]) -> list[Run]:
+def runs_of(instructions: tuple[Instruction, ...]) -> list[Run]:
+    """The basic blocks, in order. Each instruction that cannot be reached is a run of its own."""
+    program = Program(instructions)
     position_of = {instruction.address: n for n, instruction in enumerate(instructions)}
-    jumps = {
-        n: position_of.get(-1 if instruction.target is None else instruction.target)
-        for n, instruction in enumerate(instructions)
-        if instruction.operation.opcode in _LEAVES
-    }
-    ends = {n + 1 for n in jumps} | {target for target in jumps.values() if target} | {len(instructions)}
+    blocks = {position_of[block.start]: block for block in program.blocks}
     runs, start = [], 0
-    for end in sorted(ends):
-        target = jumps.get(end - 1)
-        goes_on = end < len(instructions) and _can_go_on(instructions[end - 1].operation)
-        runs.append(Run(range(start, end), (end,) * goes_on + (() if target is None else (target,))))
-        start = end
+    while start < len(instructions):
+        block = blocks.get(start)
+        run = Run(range(start, start + 1)) if block is None else _run(block, program, position_of)
+        runs.append(run)
+        start = run.positions.stop
     return runs
 
 
-def _can_go_on(operation: Operation) -> bool:
-    if operation.opcode not in _LEAVES or operation.opcode in _INDIRECT or operation.opcode == "CALL":
-        return True
-    effects = effects_of(operation)
-    return effects.guarded or any(register.file != "R" for register in effects.reads)
+def _run(block: BasicBlock, program: Program, position_of: dict[int, int]) -> Run:
+    start = position_of[block.start]
+    successors = (position_of[each.start] for each in (*block.successors, block.callee) if each)
+    run = Run(range(start, start + len(block.instructions)), tuple(successors))
+    cycle = program.innermost.get(block)
+    loops = [each for each in (cycle, *cycle.ancestors()) if not each.is_wait] if cycle else []
+    if not loops:
+        return run
+    return run._replace(
+        loop=range(position_of[loops[0].start], position_of[loops[0].end] + 1), depth=len(loops)
+    )

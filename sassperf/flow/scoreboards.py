@@ -188,16 +188,8 @@ class _Clock:
     def __init__(self, profiles: Sequence[Profile], runs: Sequence[Run]) -> None:
         self.profiles = profiles
         self.times = [0, *accumulate(profile.timing.interval for profile in profiles)]
-        loops = [
-            range(to, run.positions.stop) for run in runs for to in run.successors if to < run.positions.stop
-        ]
-        self.loop = [range(0)] * len(profiles)
-        nesting = [0] * (len(profiles) + 1)
-        for loop in sorted(loops, key=len, reverse=True):
-            self.loop[loop.start : loop.stop] = [loop] * len(loop)
-            nesting[loop.start] += 1
-            nesting[loop.stop] -= 1
-        self.depth = list(accumulate(nesting))
+        self.loop = [run.loop for run in runs for _ in run.positions]
+        self.depth = [run.depth for run in runs for _ in run.positions]
 
     def remaining(self, event: _Event, position: int) -> int:
         """The cycles that an event still needs when the warp reaches this position."""
