@@ -41,11 +41,15 @@ def occupancy(gpu: Gpu, threads: int, registers: int, shared: int, cluster: int 
         allowed["shared"] = limits.shared // allocated
     limited_by = min(allowed, key=allowed.__getitem__)
     blocks = allowed[limited_by]
-    clusters = sum(
-        _clusters_in_group(sms, blocks, cluster) for sms in gpu.chip.cluster_groups or [gpu.chip.sms]
-    )
-    share = clusters * cluster / (gpu.chip.sms * blocks) if blocks else 0.0
+    clusters, share = fill_with_clusters(gpu, blocks, cluster)
     return Occupancy(blocks, blocks * warps, limited_by, allowed, allocated, clusters, share)
+
+
+def fill_with_clusters(gpu: Gpu, blocks_per_sm: int, cluster: int) -> tuple[int, float]:
+    """The clusters that are active at once, and the share of the room for blocks that they fill."""
+    groups = gpu.chip.cluster_groups or [gpu.chip.sms]
+    clusters = sum(_clusters_in_group(sms, blocks_per_sm, cluster) for sms in groups)
+    return clusters, clusters * cluster / (gpu.chip.sms * blocks_per_sm) if blocks_per_sm else 0.0
 
 
 def _warps_that_registers_allow(gpu: Gpu, registers: int) -> int:

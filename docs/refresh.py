@@ -1,0 +1,69 @@
+"""Runs the commands that README.md and docs/ quote, and pastes in what they print.
+
+A `console` block is kept true if each of its commands starts with `$ sassperf` or `$ python examples/` and it
+is not marked `console illustration`. Commands run from the repository's root, and may be piped through
+`head`, `grep` and the like.
+"""
+
+import argparse
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BLOCK = re.compile(r"^```console\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)$", re.MULTILINE)
+PYTHON = shlex.quote(sys.executable)
+PRELUDE = f'python() {{ {PYTHON} "$@"; }}; sassperf() {{ python -m sassperf "$@"; }}; '
+
+
+def pages() -> list[Path]:
+    return [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def transcript(command: str) -> str:
+    done = subprocess.run(
+        ["bash", "-c", PRELUDE + command],
+        cwd=ROOT,
+        env={**os.environ, "PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    return f"$ {command}\n{done.stdout}"
+
+
+def refreshed_block(block: re.Match[str]) -> str:
+    commands = COMMAND.findall(block[1])
+    if not commands or not all(each.startswith(("sassperf ", "python examples/")) for each in commands):
+        return block[0]
+    return "```console\n" + "".join(map(transcript, commands)) + "```"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("pages", nargs="*", type=Path, help="default: README.md and all of docs/")
+    parser.add_argument(
+        "--check", action="store_true", help="change nothing, and fail if a page is out of date"
+    )
+    arguments = parser.parse_args()
+    stale = False
+    for page in arguments.pages or pages():
+        old = page.read_text()
+        new = BLOCK.sub(refreshed_block, old)
+        if new == old:
+            continue
+        stale = True
+        if arguments.check:
+            print(f"{page.name} quotes output that the command no longer gives; run `make docs`")
+        else:
+            page.write_text(new)
+            print(f"refreshed {page.name}")
+    return int(stale and arguments.check)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,56 @@
+"""Counts a loop's multiply-adds, and what they would cost at the product's peak rate."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sassperf.flow.trace import Step
+from sassperf.isa.effects import scalar_work_of
+from sassperf.machine.model import Gpu
+from sassperf.timing.workload import Workload
+
+# The field of ScalarPeaks that each type counts against.
+_SCALAR_PEAKS = {"f32": "fp32", "f64": "fp64", "f16": "fp16", "bf16": "fp16", "s8": "dp4a", "s16": "dp4a"}
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic:
+    """One trip of every resident warp: its tensor work or, if it has none, its scalar multiply-adds."""
+
+    macs: float
+    cycles_at_peak: float
+    kind: str | None
+
+
+def weighted_steps(workload: Workload) -> Iterator[tuple[Step, float]]:
+    """Each step, with the number of times that the resident warps together take it in one trip."""
+    block = workload.trace.warps
+    resident = [block[warp % len(block)] for warp in range(workload.warps)]
+    # Warps that behave alike share one tuple, and comparing by identity spares hashing every step.
+    copies = Counter(map(id, resident))
+    for identity, trips in {id(trips): trips for trips in resident}.items():
+        for trip in trips:
+            for step in trip:
+                yield step, copies[identity] / len(trips)
+
+
+def count_arithmetic(workload: Workload, gpu: Gpu) -> Arithmetic:
+    tensor: dict[tuple[str, int | None], float] = {}
+    scalar: dict[tuple[str, int | None], float] = {}
+    for step, times in weighted_steps(workload):
+        if not step.lanes:
+            continue
+        if matrix := step.matrix:
+            key = (f"tensor {matrix.input_type}", gpu.peak_of(matrix))
+            tensor[key] = tensor.get(key, 0) + times * matrix.macs
+        elif not tensor and (work := scalar_work_of(step.instruction.operation)):
+            key = (f"scalar {work.type}", getattr(gpu.scalar_peaks, _SCALAR_PEAKS[work.type]))
+            scalar[key] = scalar.get(key, 0) + times * work.macs * step.lanes
+    counted = tensor or scalar
+    if not counted:
+        return Arithmetic(0, 0, None)
+    cycles = {key: macs / key[1] if key[1] else 0 for key, macs in counted.items()}
+    main_kind = max(cycles, key=cycles.__getitem__)[0]
+    # The scalar types have pipes of their own that work at once, so only one has a meaningful peak.
+    kept = [key for key in counted if tensor or key[0] == main_kind]
+    return Arithmetic(sum(counted[key] for key in kept), sum(cycles[key] for key in kept), main_kind)

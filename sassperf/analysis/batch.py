@@ -1,0 +1,185 @@
+"""Runs one piece of work on every kernel of many inputs."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+from typing import Generic, NamedTuple, TypeVar
+
+from sassperf.analysis.hardware import choose_gpu, wanted_archs
+from sassperf.analysis.kernels import KernelAnalysis, NoSuchLoopError, tcgen05_shape
+from sassperf.analysis.residency import choose_residency
+from sassperf.analysis.workers import ordered_map
+from sassperf.errors import InputError, SassperfError, UsageError
+from sassperf.estimates import Problem
+from sassperf.flow.launch import Launch
+from sassperf.isa.kernel import Resources
+from sassperf.options import Options
+from sassperf.reading.inputs import Input, split_inputs
+from sassperf.reading.options import ReadOptions
+from sassperf.reading.piece import Piece
+from sassperf.reading.problems import InputWarning
+
+FEW_KERNELS = 8
+
+Result = TypeVar("Result")
+Work = Callable[[KernelAnalysis], Result]
+Relabel = Callable[[Result, str, str], Result]
+"""Gives a result another input and kernel name."""
+
+
+@dataclass(slots=True)
+class Batch(Generic[Result]):
+    """In the order of the inputs."""
+
+    results: list[Result] = field(default_factory=list)
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+
+class _Task(NamedTuple):
+    input: str
+    name: str
+    arch: str | None
+    identity: bytes | None
+    """Equal for kernels that must give equal results; None if no result is to be shared."""
+    piece: Piece | None
+    """None where an earlier task has the same identity."""
+
+
+def read_options(options: Options, jobs: int = 1) -> ReadOptions:
+    return ReadOptions(
+        archs=wanted_archs(options),
+        kernel=options.kernel_pattern(),
+        nvcc_flags=options.nvcc_flags,
+        ptxas_flags=options.ptxas_flags,
+        jobs=jobs,
+    )
+
+
+def analyse_all(
+    inputs: Iterable[Input],
+    options: Options,
+    work: Work[Result],
+    jobs: int = 1,
+    relabel: Relabel[Result] | None = None,
+    progress: Callable[[], None] | None = None,
+    work_for_few: Work[Result] | None = None,
+) -> Batch[Result]:
+    """Streams the inputs, and keeps only what `work` returns for each kernel.
+
+    With several jobs, `work` and its result must pickle. With `relabel`, identical code is analysed once.
+    `work_for_few` replaces `work` if there turn out to be at most FEW_KERNELS.
+    A kernel that fails is among the errors; only bad options raise.
+    """
+    reading = read_options(options, jobs)
+    _check_launch(options)
+    batch: Batch[Result] = Batch()
+    unsuited: list[InputError] = []
+    done: list[tuple[_Task, Result]] = []
+    known: dict[bytes | None, Result | InputError] = {}
+    with closing(split_inputs(inputs, reading)) as pieces:
+        tasks = _tasks(_pieces_with_gpu(pieces, options, batch, unsuited), share=relabel is not None)
+        first = list(islice(tasks, FEW_KERNELS + 1)) if work_for_few else []
+        work = work_for_few if work_for_few and len(first) <= FEW_KERNELS else work
+        with closing(ordered_map(partial(_perform, work, options), chain(first, tasks), jobs)) as outcomes:
+            for task, fresh in outcomes:
+                if fresh is not None:
+                    result = known[task.identity] = fresh
+                else:
+                    result = _copy(known[task.identity], task, relabel)
+                if isinstance(result, NoSuchLoopError):
+                    unsuited.append(result)
+                elif isinstance(result, InputError):
+                    batch.errors.append(problem_of(result))
+                else:
+                    done.append((task, result))
+                if progress:
+                    progress()
+    batch.results = _best_code(done, reading.archs)
+    if not batch.results:
+        batch.errors += map(problem_of, unsuited)
+    batch.errors = list(dict.fromkeys(batch.errors))
+    return batch
+
+
+def problem_of(error: InputError) -> Problem:
+    return Problem(error.input, error.kernel, str(error))
+
+
+def _check_launch(options: Options) -> None:
+    """Refuses at once what would fail for every kernel."""
+    Launch(tcgen05=tcgen05_shape(options.tcgen05))
+    if options.arch or options.gpu or options.tables:
+        choose_residency(Resources(), choose_gpu(None, options), options)
+
+
+def _pieces_with_gpu(
+    pieces: Iterable[Piece | InputError], options: Options, batch: Batch[Result], unsuited: list[InputError]
+) -> Iterator[Piece]:
+    for piece in pieces:
+        if isinstance(piece, InputError):
+            (batch.warnings if isinstance(piece, InputWarning) else batch.errors).append(problem_of(piece))
+            continue
+        try:
+            choose_gpu(piece.arch, options)
+        except UsageError as error:
+            # Beside code that a named GPU can run, a file may well have some that it cannot.
+            if options.gpu or options.tables:
+                unsuited.append(InputError(piece.input, str(error)))
+            else:
+                batch.errors.append(problem_of(InputError(piece.input, str(error))))
+        else:
+            yield piece
+
+
+def _tasks(pieces: Iterable[Piece], share: bool) -> Iterator[_Task]:
+    seen: set[bytes | None] = set()
+    for piece in pieces:
+        identity = _identity(piece) if share else None
+        yield _Task(piece.input, piece.name, piece.arch, identity, None if identity in seen else piece)
+        if share:
+            seen.add(identity)
+
+
+def _identity(piece: Piece) -> bytes:
+    # Some dialects repeat the kernel's name in its text, as a label.
+    code = piece.text.replace(piece.name, "") if len(piece.name) > 8 else piece.text
+    setting = (piece.arch, piece.resources, piece.compiler, piece.metadata)
+    return hashlib.sha256(f"{setting}{code}".encode(errors="replace")).digest()
+
+
+def _perform(work: Work[Result], options: Options, task: _Task) -> tuple[_Task, Result | InputError | None]:
+    if task.piece is None:
+        return task, None
+    return task._replace(piece=None), _result_of(work, options, task.piece)
+
+
+def _result_of(work: Work[Result], options: Options, piece: Piece) -> Result | InputError:
+    try:
+        kernel = piece.parse()
+        return kernel if isinstance(kernel, InputError) else work(KernelAnalysis(kernel, options))
+    except InputError as error:
+        return error
+    except SassperfError as error:
+        return piece.error(str(error))
+    except Exception as error:  # A fault of ours in one kernel must not cost the user the others.
+        return piece.error(f"internal error, please report it with this kernel: {error!r}")
+
+
+def _copy(original: Result | InputError, task: _Task, relabel: Relabel[Result] | None) -> Result | InputError:
+    if isinstance(original, InputError):
+        return type(original)(task.input, original.cause, None, task.name)
+    return relabel(original, task.input, task.name) if relabel else original
+
+
+def _best_code(done: list[tuple[_Task, Result]], archs: tuple[str, ...]) -> list[Result]:
+    """Of a kernel that is compiled several times for one GPU, keeps the code that the driver would load."""
+    ranks = {arch: rank for rank, arch in enumerate(archs)}
+    ranked = [(task, ranks.get((task.arch or "").rstrip("af"), 0), result) for task, result in done]
+    best: dict[tuple[str, str], int] = {}
+    for task, rank, _ in ranked:
+        best[task.input, task.name] = min(rank, best.get((task.input, task.name), rank))
+    return [result for task, rank, result in ranked if rank == best[task.input, task.name]]

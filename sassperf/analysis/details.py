@@ -1,0 +1,73 @@
+"""The figures that take further simulations: other warp counts, and the extreme paths."""
+
+from dataclasses import replace
+
+from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.analysis.loops import LoopAnalysis
+from sassperf.analysis.residency import choose_residency
+from sassperf.estimates import LoopDetails, PathEstimate, RecurrenceEstimate, WarpCount
+from sassperf.isa.effects import effects_of
+
+_USUAL_WARP_COUNTS = (4, 8, 16)
+_USUAL_BLOCK_COUNTS = (1, 2, 4)
+
+
+def details_of(loop: LoopAnalysis) -> LoopDetails:
+    counts = tuple(_with_warps(loop, warps) for warps in _warp_counts(loop))
+    return LoopDetails(counts, _paths(loop), _recurrence(loop))
+
+
+def _warp_counts(loop: LoopAnalysis) -> list[int]:
+    """The present count, and some usual ones that an SM has room for."""
+    residency = loop.owner.residency
+    usual: tuple[int, ...] = _USUAL_WARP_COUNTS
+    if loop.owner.launch.shape_known:
+        usual = tuple(blocks * residency.block_warps for blocks in _USUAL_BLOCK_COUNTS)
+    registers = loop.owner.listed.resources.registers or _fewest_registers(loop)
+    return sorted({residency.warps, *(warps for warps in usual if _fits(loop.owner, warps, registers))})
+
+
+def _fewest_registers(loop: LoopAnalysis) -> int:
+    written = (register for each in loop.loop.instructions for register in effects_of(each.operation).writes)
+    highest = max((register.number for register in written if register.file == "R"), default=0)
+    return min(highest + 1, loop.gpu.limits.registers_per_thread)
+
+
+def _fits(analysis: KernelAnalysis, warps: int, registers: int) -> bool:
+    if warps > analysis.gpu.limits.warps:
+        return False
+    resources = replace(analysis.listed.resources, registers=registers)
+    residency = choose_residency(resources, analysis.gpu, replace(analysis.options, warps=warps))
+    return warps <= residency.room.warps_per_sm and warps % residency.block_warps == 0
+
+
+def _with_warps(loop: LoopAnalysis, warps: int) -> WarpCount:
+    if warps != loop.owner.residency.warps:
+        loop = LoopAnalysis(loop.owner.with_warps(warps), loop.loop)
+    figures = loop.estimate
+    return WarpCount(
+        warps,
+        figures.cycles_per_iteration,
+        figures.tensor_pipe_occupancy,
+        figures.peak_share,
+        figures.bottleneck,
+    )
+
+
+def _paths(loop: LoopAnalysis) -> tuple[PathEstimate, ...]:
+    paths = []
+    for name, trace in zip(
+        ("shortest", "longest"), loop.owner.tracer.extremes(loop.loop) or (), strict=False
+    ):
+        figures = loop.estimate_of(replace(loop.workload, trace=trace))
+        paths.append(PathEstimate(name, figures.instructions, figures.cycles_per_iteration))
+    return tuple(paths)
+
+
+def _recurrence(loop: LoopAnalysis) -> RecurrenceEstimate | None:
+    cycles, chain, _ = loop.recurrence
+    if not chain:
+        return None
+    return RecurrenceEstimate(
+        cycles, tuple(each.address for each in chain), tuple(each.operation.text for each in chain)
+    )

@@ -1,0 +1,147 @@
+"""One kernel under one set of options. Each stage is worked out when first asked for, and then kept."""
+
+import re
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from sassperf.analysis.hardware import choose_gpu
+from sassperf.analysis.loops import LoopAnalysis
+from sassperf.analysis.residency import choose_residency
+from sassperf.assumptions import Assumption
+from sassperf.errors import InputError, UsageError
+from sassperf.flow.launch import Launch, Tcgen05Shape
+from sassperf.flow.loops import Loop, find_loops
+from sassperf.flow.trace import Trace
+from sassperf.flow.tracer import Tracer
+from sassperf.isa.effects import effects_of
+from sassperf.isa.instruction import Instruction, Operation
+from sassperf.isa.kernel import Kernel
+from sassperf.machine.model import Gpu
+from sassperf.machine.names import parse_arch
+from sassperf.options import Options
+from sassperf.timing.workload import Workload
+
+# Above a half, so that the remainder of a loop unrolled twice is not hot.
+_HOT_SHARE = 2 / 3
+_LISTED_LOOPS = 8
+_TCGEN05_SHAPE = re.compile(r"(\d{1,3})x(\d{1,3})(?::(\w+))?")
+
+
+class NoSuchLoopError(InputError):
+    """`--loop` names no loop of this kernel. That is an error only if it names none of any kernel."""
+
+
+class KernelAnalysis:
+    """Raises UsageError where the options do not suit the kernel."""
+
+    def __init__(self, kernel: Kernel, options: Options, tracer: Tracer | None = None) -> None:
+        """`tracer` is used if it is for the launch that the options give."""
+        self.listed = kernel
+        self.options = options
+        self.gpu = choose_gpu(kernel.arch, options)
+        self.arch = kernel.arch or (str(parse_arch(options.arch)) if options.arch else self.gpu.arch)
+        self.residency = choose_residency(kernel.resources, self.gpu, options)
+        self.launch = Launch(
+            self.residency.block,
+            options.parameters,
+            options.branches,
+            tcgen05_shape(options.tcgen05),
+            shape_known=self.residency.block_source in ("flag", "required"),
+        )
+        self._lent = tracer
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        """As listed, with its architecture named and with a control word on every instruction."""
+        if self._lent:
+            return self._lent.kernel
+        kernel = self.listed if self.listed.arch else replace(self.listed, arch=self.arch)
+        if not self._without_controls:
+            return kernel
+        from sassperf.flow.scheduling import derive_controls
+
+        return derive_controls(kernel, self.gpu)
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        return (
+            self._lent
+            if self._lent and self._lent.launch == self.launch
+            else Tracer(self.kernel, self.launch)
+        )
+
+    @cached_property
+    def loops(self) -> tuple[LoopAnalysis, ...]:
+        """Hottest first; with `--loop`, that one alone."""
+        found = find_loops(self.kernel)
+        chosen = found if self.options.loop is None else (self._loop_at(self.options.loop, found),)
+        return tuple(LoopAnalysis(self, loop) for loop in chosen)
+
+    @cached_property
+    def hot_loops(self) -> tuple[LoopAnalysis, ...]:
+        """The hottest loop, those that come close, and those that other warps run beside it."""
+        if len(self.loops) <= 1:
+            return self.loops
+        hottest = self.loops[0].loop
+        partners = self.tracer.partner_loops(hottest)
+        return tuple(each for each in self.loops if each.loop in partners or _comes_close(each.loop, hottest))
+
+    @cached_property
+    def unknown_opcodes(self) -> tuple[str, ...]:
+        forms = {(each.operation.opcode, each.operation.modifiers) for each in self.listed.instructions}
+        return tuple(sorted({form[0] for form in forms if not _is_known(*form, self.gpu)}))
+
+    def with_warps(self, warps: int) -> "KernelAnalysis":
+        """What `--warps` would give. What has been traced is shared where the block stays the same."""
+        return KernelAnalysis(self.listed, replace(self.options, warps=warps), self.tracer)
+
+    def workload(self, trace: Trace, partners: tuple[Trace, ...] = ()) -> Workload:
+        residency = self.residency
+        return Workload(trace, residency.warps, self.options.memory, residency.shared_bytes, partners)
+
+    def guesses_about(self, instructions: tuple[Instruction, ...]) -> list[Assumption]:
+        """The assumptions that come from the listing, the GPU and the launch, for this part of the code."""
+        guesses = list(self.residency.assumptions)
+        if self._without_controls and not self._without_controls.isdisjoint(i.address for i in instructions):
+            message = "the listing has no control words; stalls and scoreboards are derived from dependencies"
+            guesses.append(Assumption("control-words-derived", message))
+        if self.unknown_opcodes:
+            opcodes = {each.operation.opcode for each in instructions}.intersection(self.unknown_opcodes)
+            if opcodes:
+                guesses.append(
+                    Assumption("unknown-opcode", f"a default cost for {', '.join(sorted(opcodes))}")
+                )
+        if self.gpu.stands_in_for:
+            message = f"the table of {self.gpu.name} stands in for {self.gpu.stands_in_for}"
+            guesses.append(Assumption("stand-in-table", message))
+        return guesses
+
+    @cached_property
+    def _without_controls(self) -> frozenset[int]:
+        return frozenset(each.address for each in self.listed.instructions if each.control is None)
+
+    def _loop_at(self, address: int, loops: tuple[Loop, ...]) -> Loop:
+        if around := [loop for loop in loops if loop.start <= address <= loop.end]:
+            return min(around, key=lambda loop: (loop.start != address, loop.end - loop.start))
+        spans = ", ".join(f"{loop.start:#x}-{loop.end:#x}" for loop in loops[:_LISTED_LOOPS]) or "none"
+        cause = f"no loop at {address:#x}; the kernel has {spans}{', ...' * (len(loops) > _LISTED_LOOPS)}"
+        raise NoSuchLoopError(self.listed.input, cause, kernel=self.listed.name)
+
+
+def tcgen05_shape(text: str | None) -> Tcgen05Shape | None:
+    if text is None:
+        return None
+    match = _TCGEN05_SHAPE.fullmatch(text.lower())
+    if match is None:
+        raise UsageError(f"--tcgen05 is written MxN or MxN:TYPE, such as 128x256:bf16, not {text!r}")
+    return Tcgen05Shape(int(match[1]), int(match[2]), match[3])
+
+
+def _comes_close(loop: Loop, hottest: Loop) -> bool:
+    return loop.tensor == hottest.tensor and loop.heat >= _HOT_SHARE * hottest.heat
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_known(opcode: str, modifiers: tuple[str, ...], gpu: Gpu) -> bool:
+    form = Operation(".".join((opcode, *modifiers)), opcode, modifiers)
+    return gpu.timing_of(form) is not None and effects_of(form).known

@@ -1,0 +1,140 @@
+"""One loop of an analysed kernel: its trace, its timing and the estimate made of them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sassperf.analysis.arithmetic import count_arithmetic, weighted_steps
+from sassperf.estimates import LoopEstimate
+from sassperf.flow.dependencies import Recurrence, longest_recurrence
+from sassperf.flow.loops import Loop
+from sassperf.flow.trace import Trace, Trip
+from sassperf.isa.instruction import Instruction, SourceLine
+from sassperf.timing.steady import time_loop
+from sassperf.timing.workload import Timing, Workload
+
+if TYPE_CHECKING:
+    from sassperf.analysis.kernels import KernelAnalysis
+
+STALL_REASONS = (
+    "wait",
+    "math_pipe_throttle",
+    "short_scoreboard",
+    "long_scoreboard",
+    "mio_throttle",
+    "lg_throttle",
+    "barrier",
+    "dispatch_stall",
+    "no_instruction",
+    "branch_resolving",
+    "not_selected",
+    "gmma",
+)
+
+
+class LoopAnalysis:
+    """For a what-if, change `workload` and pass it to `time_loop` or `estimate_of`."""
+
+    def __init__(self, owner: "KernelAnalysis", loop: Loop) -> None:
+        self.owner = owner
+        self.loop = loop
+        self.gpu = owner.gpu
+
+    @property
+    def trace(self) -> Trace:
+        return self.owner.tracer.trace(self.loop)
+
+    @property
+    def trip(self) -> Trip:
+        """The first trip of the first warp that runs the loop."""
+        return next(trips[0] for trips in self.trace.warps if trips)
+
+    @cached_property
+    def workload(self) -> Workload:
+        return self.owner.workload(self.trace, self.owner.tracer.partners(self.loop))
+
+    @cached_property
+    def timing(self) -> Timing:
+        return time_loop(self.workload, self.gpu)
+
+    @cached_property
+    def recurrence(self) -> Recurrence:
+        """Through registers, at the tables' latencies."""
+        return longest_recurrence([step.instruction for step in self.trip], self._latency)
+
+    @cached_property
+    def estimate(self) -> LoopEstimate:
+        return self.estimate_of(self.workload, self.timing)
+
+    @property
+    def source(self) -> SourceLine | None:
+        """The user's line that closes the loop: its `for` or `while`."""
+        closing = [each for each in self.loop.instructions if each.sources and each.address <= self.loop.end]
+        return closing[-1].sources[0] if closing else None
+
+    def estimate_of(self, workload: Workload, timing: Timing | None = None) -> LoopEstimate:
+        timing = timing or time_loop(workload, self.gpu)
+        arithmetic = count_arithmetic(workload, self.gpu)
+        rate = arithmetic.macs / timing.cycles
+        chip = self.gpu.chip
+        issued, conflicts = _issued_and_conflicts(workload)
+        source = self.source
+        guesses = (
+            *self.owner.guesses_about(self.loop.instructions),
+            *workload.trace.assumptions,
+            *timing.assumptions,
+        )
+        return LoopEstimate(
+            start=self.loop.start,
+            end=self.loop.end,
+            hot=self in self.owner.hot_loops,
+            file=source.file if source else None,
+            line=source.line if source else None,
+            warps=timing.warps,
+            instructions=_whole(issued / timing.warps),
+            cycles_per_iteration=_rounded(timing.cycles),
+            bottleneck=timing.bottleneck,
+            tensor_pipe_occupancy=_rounded(timing.pipe_cycles.get("tensor", 0) / timing.cycles),
+            ncu_tensor_active=_rounded(timing.ncu_tensor_cycles / timing.cycles),
+            macs_per_iteration=_whole(arithmetic.macs),
+            macs_per_cycle=_rounded(rate),
+            mac_type=arithmetic.kind,
+            peak_share=_rounded(arithmetic.cycles_at_peak / timing.cycles),
+            tflops_upper_bound=_rounded(
+                2 * rate * chip.sms * self.owner.residency.sm_share * chip.clock_mhz / 1e6
+            ),
+            shared_wavefronts=_whole(timing.shared_wavefronts),
+            ideal_shared_wavefronts=_whole(max(timing.shared_wavefronts - conflicts / timing.warps, 0)),
+            pipe_loads=_all_rounded(timing.pipe_cycles, timing.cycles),
+            bounds=_all_rounded(timing.bounds),
+            stalls=dict.fromkeys(STALL_REASONS, 0.0) | _all_rounded(timing.stalls),
+            assumptions=tuple(dict.fromkeys(guesses)),
+        )
+
+    def _latency(self, instruction: Instruction) -> float:
+        timing = self.gpu.timing_of(instruction.operation)
+        return timing.latency if timing else 1
+
+
+def _issued_and_conflicts(workload: Workload) -> tuple[float, float]:
+    """The instructions of one trip of all warps, and the wavefronts that bank conflicts add to them."""
+    issued = conflicts = 0.0
+    for step, times in weighted_steps(workload):
+        issued += times
+        if step.access:
+            conflicts += times * (step.access.wavefronts - step.access.ideal_wavefronts)
+    return issued, conflicts
+
+
+def _rounded(value: float) -> float:
+    return round(float(value), 4)
+
+
+def _whole(value: float) -> float:
+    """A count, which JSON should show as an integer where it is one."""
+    rounded = _rounded(value)
+    return int(rounded) if rounded.is_integer() else rounded
+
+
+def _all_rounded(figures: Mapping[str, float], divisor: float = 1) -> dict[str, float]:
+    return {name: _rounded(value / divisor) for name, value in figures.items()}

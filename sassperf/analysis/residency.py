@@ -1,0 +1,114 @@
+"""Chooses the block, and how many warps are resident on one SM."""
+
+from dataclasses import dataclass
+from math import ceil, prod
+
+from sassperf.assumptions import Assumption
+from sassperf.errors import UsageError
+from sassperf.flow.trace import WARP_SIZE
+from sassperf.isa.kernel import Block, Resources
+from sassperf.machine.model import Gpu
+from sassperf.options import Options
+from sassperf.timing.occupancy import Occupancy, fill_with_clusters, occupancy
+
+DEFAULT_THREADS = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Residency:
+    block: Block
+    block_source: str
+    warps: int
+    warps_source: str
+    shared_per_block: int
+    """Static and dynamic bytes, as far as they are known."""
+    room: Occupancy
+    """What the SM could hold, with unknown resources taken as none."""
+    cluster: int
+    sm_share: float
+    assumptions: tuple[Assumption, ...]
+
+    @property
+    def block_warps(self) -> int:
+        return warps_of(self.block)
+
+    @property
+    def shared_bytes(self) -> int:
+        """Shared memory of all resident blocks."""
+        return self.shared_per_block * ceil(self.warps / self.block_warps)
+
+
+def warps_of(block: Block) -> int:
+    return ceil(prod(block) / WARP_SIZE)
+
+
+def choose_residency(resources: Resources, gpu: Gpu, options: Options) -> Residency:
+    """Raises UsageError for a launch that cannot be."""
+    block, block_source = _choose_block(resources, gpu, options)
+    dynamic = resources.dynamic_shared if options.dynamic_shared is None else options.dynamic_shared
+    shared = (resources.static_shared or 0) + (dynamic or 0)
+    cluster = options.cluster or resources.cluster or 1
+    room = occupancy(gpu, prod(block), resources.registers or 0, shared, cluster)
+    guesses = _block_guesses(block, block_source)
+
+    if options.warps is not None:
+        warps, warps_source = options.warps, "flag"
+        _check_warps(warps, block, gpu)
+    elif resources.registers is None or dynamic is None:
+        warps, warps_source = warps_of(block), "one-block"
+        guesses.append(_one_block_guess(resources))
+    else:
+        warps, warps_source = max(room.warps_per_sm, warps_of(block)), "occupancy"
+
+    if misfit := _misfit(resources, block, warps, room):
+        guesses.append(Assumption("launch-does-not-fit", f"{misfit}; the figures take it to fit"))
+    blocks = ceil(warps / warps_of(block))
+    _, share = fill_with_clusters(gpu, blocks, cluster)
+    return Residency(block, block_source, warps, warps_source, shared, room, cluster, share, tuple(guesses))
+
+
+def _choose_block(resources: Resources, gpu: Gpu, options: Options) -> tuple[Block, str]:
+    if options.block is not None:
+        return options.block, "flag"
+    if resources.required_block is not None:
+        return resources.required_block, "required"
+    ceiling = min(resources.max_threads or gpu.limits.threads_per_block, gpu.limits.threads_per_block)
+    if options.warps is not None:
+        return (min(options.warps * WARP_SIZE, ceiling), 1, 1), "warps"
+    if resources.max_threads is not None:
+        return (ceiling, 1, 1), "max-threads"
+    return (DEFAULT_THREADS, 1, 1), "default"
+
+
+def _check_warps(warps: int, block: Block, gpu: Gpu) -> None:
+    if warps > gpu.limits.warps:
+        raise UsageError(f"--warps {warps}: an SM of {gpu.name} holds at most {gpu.limits.warps} warps")
+    if warps < warps_of(block):
+        raise UsageError(
+            f"--warps {warps} is less than one block: its {prod(block)} threads are {warps_of(block)} warps"
+        )
+
+
+def _block_guesses(block: Block, source: str) -> list[Assumption]:
+    if source not in ("max-threads", "default"):
+        return []
+    reason = ", the kernel's launch bound" if source == "max-threads" else ""
+    return [
+        Assumption("block-assumed", f"the block is {block[0]} threads along x{reason}; set it with --block")
+    ]
+
+
+def _one_block_guess(resources: Resources) -> Assumption:
+    if resources.registers is None:
+        reason = "the input does not give the registers per thread; set --warps"
+    else:
+        reason = "the dynamic shared memory is unknown; set --dynamic-shared (0 for none) or --warps"
+    return Assumption("one-block-resident", f"one block is resident, since {reason}")
+
+
+def _misfit(resources: Resources, block: Block, warps: int, room: Occupancy) -> str | None:
+    if resources.max_threads is not None and prod(block) > resources.max_threads:
+        return f"the kernel is compiled for blocks of at most {resources.max_threads} threads"
+    if warps > room.warps_per_sm:
+        return f"an SM has room for {room.warps_per_sm} warps of this kernel, limited by {room.limited_by}"
+    return None

@@ -1,0 +1,65 @@
+"""`sassperf estimate` as a function."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from sassperf.errors import SassperfError
+from sassperf.estimates import Report
+from sassperf.options import Options
+
+if TYPE_CHECKING:
+    from sassperf.reading.inputs import Input
+
+
+@runtime_checkable
+class CompiledKernel(Protocol):
+    """What `triton.compile`, a kernel's `warmup` or its launch returns."""
+
+    @property
+    def asm(self) -> Mapping[str, Any]: ...
+
+    @property
+    def metadata(self) -> Any: ...
+
+
+Source = str | os.PathLike[str] | bytes | CompiledKernel
+"""A path, a file's content, or a Triton kernel. A string with a line break in it is text, not a path."""
+
+
+def estimate(
+    sources: Source | Iterable[Source],
+    options: Options | None = None,
+    *,
+    details: bool = False,
+    jobs: int = 1,
+) -> Report:
+    """Estimates every loop of every kernel in `sources`.
+
+    `details` adds other warp counts, the shortest and longest path and the recurrence to the hot loops.
+    Raises SassperfError if the options are bad or nothing could be estimated. Where only some kernels
+    fail, the report has the others, and lists those in `errors`.
+    """
+    from sassperf.analysis.estimating import estimate_inputs
+
+    one = isinstance(sources, CompiledKernel | str | bytes | os.PathLike)
+    listed: list[Any] = [sources] if one else list(sources)
+    report = estimate_inputs(map(_as_input, listed), options or Options(), details=details, jobs=jobs)
+    if report.errors and not report.kernels:
+        raise SassperfError("\n".join(problem.message for problem in report.errors))
+    return report
+
+
+def _as_input(source: Source) -> "Input":
+    from sassperf.reading.options import NamedBytes
+
+    if isinstance(source, str) and "\n" in source:
+        return NamedBytes("<text>", source.encode(errors="replace"))
+    if not isinstance(source, CompiledKernel):
+        return source
+    # Triton 3 keeps its metadata in a named tuple, and Triton 2 in a dictionary.
+    launch = source.metadata if isinstance(source.metadata, Mapping) else source.metadata._asdict()
+    name = f"<triton {launch.get('name', 'kernel')}>"
+    if "cubin" not in source.asm:
+        raise SassperfError(f"{name}: has no cubin, so it was not compiled for an NVIDIA GPU")
+    return NamedBytes(name, source.asm["cubin"], launch)

@@ -1,0 +1,65 @@
+"""The command line. A verb is a module here with `add_arguments(parser)` and `run(arguments) -> int`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from sassperf.cli.console import BAD_INPUT, complain
+from sassperf.errors import SassperfError
+
+VERBS = {
+    "estimate": "cycles per iteration, tensor-pipe occupancy and bottleneck of each loop",
+}
+
+# What a shell reports for a process that these signals ended.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except SassperfError as error:
+        complain(str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except OSError as error:
+        complain(str(error))
+        return BAD_INPUT
+    return status
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="sassperf", description="Predicts the speed of NVIDIA GPU kernels' loops without running them."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in VERBS.items():
+        verb = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        # Only the verb that runs is imported: start-up is much of a small estimate's time.
+        if name in argv[:1]:
+            module = import_module(f"sassperf.cli.{name}")
+            module.add_arguments(verb)
+            verb.set_defaults(run=module.run)
+    return parser.parse_args(argv)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        from sassperf.estimates import MODEL_VERSION
+
+        print(f"sassperf {version('sassperf')}, model {MODEL_VERSION}")
+        parser.exit()

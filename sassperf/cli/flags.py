@@ -1,0 +1,159 @@
+"""The flags that several verbs share."""
+
+import argparse
+import shlex
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TypeVar, get_args
+
+from sassperf.analysis.workers import available_cores
+from sassperf.isa.kernel import Block
+from sassperf.options import Options
+from sassperf.timing.workload import MemoryLevel
+
+Value = TypeVar("Value")
+Group = argparse._ArgumentGroup
+
+_DIRECTIONS = {"taken": True, "not-taken": False}
+
+
+def add_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a SASS listing, cubin, library, PTX, CUDA source, a folder of them, or - for standard input",
+    )
+
+
+def add_analysis(parser: argparse.ArgumentParser) -> None:
+    """Every field of Options, and how the work is run. `options_from` reads them back."""
+    add_gpu(parser)
+    add_launch(parser)
+    add_selection(parser)
+    add_running(parser)
+
+
+def add_gpu(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("GPU")
+    group.add_argument("--arch", help="the code to pick from a file, or to compile for, such as sm_80")
+    group.add_argument("--gpu", metavar="NAME", help="the product, such as a100; `sassperf gpus` lists them")
+    group.add_argument(
+        "--tables",
+        metavar="FILE",
+        help="your own GPU table, or the name of a shipped one to stand in for an unknown architecture",
+    )
+
+
+def add_launch(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("launch").add_argument
+    add("--warps", type=int, metavar="N", help="warps resident on one SM (default: from occupancy)")
+    add("--block", type=_block, metavar="X[,Y,Z]", help="threads in a block")
+    add("--dynamic-shared", type=int, metavar="BYTES", help="dynamic shared memory of a block")
+    add("--cluster", type=int, metavar="N", help="blocks in a cluster")
+    add("--memory", choices=get_args(MemoryLevel), help="where global loads hit (default: l2)")
+    add(
+        "--parameter",
+        dest="parameters",
+        type=_parameter,
+        action="append",
+        metavar="N=VALUE",
+        help="the value of a kernel parameter, by its index from 0 or its offset in c[0x0]; may be repeated",
+    )
+    add(
+        "--branch",
+        dest="branches",
+        type=_branch,
+        action="append",
+        metavar="ADDRESS=taken|not-taken",
+        help="the direction of a branch; may be repeated",
+    )
+    add("--tcgen05", metavar="MxN[:TYPE]", help="the shape of a tcgen05 MMA whose descriptor is not known")
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("code").add_argument
+    add("--kernel", metavar="REGEX", help="only the kernels whose mangled or demangled name has this")
+    add("--loop", type=_address, metavar="ADDRESS", help="only the innermost loop around this hex address")
+    for compiler, source in (("nvcc", "CUDA source"), ("ptxas", "PTX")):
+        text = f"flags for compiling {source}, as in --{compiler}-flags='-O3 ...'"
+        add(f"--{compiler}-flags", type=_words, action="extend", metavar="FLAGS", help=text)
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("running").add_argument
+    add("--jobs", type=_jobs, default=available_cores(), metavar="N", help="processes (default: all cores)")
+    add("--no-cache", action="store_true", help="read and write no stored analysis (none is stored today)")
+
+
+def add_output(parser: argparse.ArgumentParser, *formats: str) -> Group:
+    """`--format`, whose default is the first, in a group that the verb can add to."""
+    group = parser.add_argument_group("output")
+    group.add_argument("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
+    return group
+
+
+def given_options(arguments: argparse.Namespace) -> dict[str, object]:
+    """The fields of Options that the command line sets, to lay over those from elsewhere."""
+    containers = {"parameters": dict, "branches": dict, "nvcc_flags": tuple, "ptxas_flags": tuple}
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+    return {
+        name: containers[name](value) if name in containers else value
+        for name, value in given.items()
+        if value is not None
+    }
+
+
+def options_from(arguments: argparse.Namespace) -> Options:
+    return Options(**given_options(arguments))  # type: ignore[arg-type]
+
+
+def _expects(form: str) -> Callable[[Callable[[str], Value]], Callable[[str], Value]]:
+    """Turns a converter's failure into a message that shows the right form."""
+
+    def decorate(convert: Callable[[str], Value]) -> Callable[[str], Value]:
+        def checked(text: str) -> Value:
+            try:
+                return convert(text)
+            except (ValueError, KeyError):
+                raise argparse.ArgumentTypeError(f"expected {form}, not {text!r}") from None
+
+        return checked
+
+    return decorate
+
+
+@_expects("sizes such as 256 or 16,16")
+def _block(text: str) -> Block:
+    sizes = [int(size) for size in text.replace("x", ",").split(",")]
+    x, y, z = sizes + [1] * (3 - len(sizes))
+    return x, y, z
+
+
+@_expects("a hex address such as 0x8c0")
+def _address(text: str) -> int:
+    return int(text, 16)
+
+
+@_expects("an index or offset and a value, such as 2=4096 or 0x218=4096")
+def _parameter(text: str) -> tuple[int, int]:
+    place, value = text.split("=")
+    return int(place, 0), int(value, 0)
+
+
+@_expects("0x1a0=taken or 0x1a0=not-taken")
+def _branch(text: str) -> tuple[int, bool]:
+    address, direction = text.split("=")
+    return int(address, 16), _DIRECTIONS[direction]
+
+
+@_expects("flags with their quotes closed")
+def _words(text: str) -> list[str]:
+    return shlex.split(text)
+
+
+@_expects("a number from 1 to 1024")
+def _jobs(text: str) -> int:
+    if not 1 <= int(text) <= 1024:
+        raise ValueError(text)
+    return int(text)

@@ -1,0 +1,57 @@
+"""What the user says about the GPU, the launch and the code to look at."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import get_args
+
+from sassperf.errors import UsageError
+from sassperf.isa.kernel import Block
+from sassperf.timing.workload import MemoryLevel
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    """Each field is the flag of that name; docs/estimate.md describes them. None leaves it to the input."""
+
+    arch: str | None = None
+    gpu: str | None = None
+    tables: str | None = None
+    warps: int | None = None
+    block: Block | None = None
+    dynamic_shared: int | None = None
+    cluster: int | None = None
+    memory: MemoryLevel = "l2"
+    kernel: str | None = None
+    loop: int | None = None
+    parameters: Mapping[int, int] = field(default_factory=dict)
+    """Values by a parameter's index, or by its offset in constant bank 0."""
+    branches: Mapping[int, bool] = field(default_factory=dict)
+    """Whether the branch at an address is taken."""
+    tcgen05: str | None = None
+    """`MxN` or `MxN:TYPE`."""
+    nvcc_flags: tuple[str, ...] = ()
+    ptxas_flags: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, least in (("warps", 1), ("cluster", 1), ("dynamic_shared", 0), ("loop", 0)):
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, int) or value < least):
+                raise UsageError(
+                    f"--{name.replace('_', '-')} must be a whole number from {least}, not {value!r}"
+                )
+        if self.block is not None and not _is_block(self.block):
+            raise UsageError(f"--block needs three sizes of at least 1, not {self.block!r}")
+        if self.memory not in get_args(MemoryLevel):
+            raise UsageError(f"--memory is l1, l2 or dram, not {self.memory!r}")
+        self.kernel_pattern()
+
+    def kernel_pattern(self) -> re.Pattern[str] | None:
+        try:
+            return None if self.kernel is None else re.compile(self.kernel)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise UsageError(f"--kernel {self.kernel!r} is no regular expression: {error}") from None
+
+
+def _is_block(block: object) -> bool:
+    return isinstance(block, tuple) and len(block) == 3 and all(isinstance(n, int) and n >= 1 for n in block)
