@@ -42,9 +42,9 @@ def estimate(
     """
     from sassperf.analysis.estimating import estimate_inputs
 
-    one = isinstance(sources, CompiledKernel | str | bytes | os.PathLike)
-    listed: list[Any] = [sources] if one else list(sources)
-    report = estimate_inputs(map(_as_input, listed), options or Options(), details=details, jobs=jobs)
+    if isinstance(sources, CompiledKernel | str | bytes | os.PathLike):
+        sources = [sources]
+    report = estimate_inputs(map(_as_input, sources), options or Options(), details=details, jobs=jobs)
     if report.errors and not report.kernels:
         raise SassperfError("\n".join(problem.message for problem in report.errors))
     return report

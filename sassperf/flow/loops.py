@@ -35,26 +35,29 @@ class Loop:
     """The address at which a trip begins; `start`, unless the loop is entered in its middle."""
     instructions: tuple[Instruction, ...] = field(compare=False, repr=False)
     """Those of every path, inner loops included, by address."""
+    tensor: bool = field(compare=False, default=False)
+    heat: float = field(compare=False, default=0.0)
+    """Its own work, times how often that is likely to run. Comparable between loops alike in `tensor`."""
 
 
 def find_loops(kernel: Kernel) -> tuple[Loop, ...]:
     """The hottest first."""
     program = program_of(kernel)
-    cycles = [cycle for cycle in program.cycles if not cycle.is_wait]
-    cycles.sort(key=lambda cycle: _heat(program, cycle), reverse=True)
-    return tuple(_loop(cycle) for cycle in cycles)
+    loops = [_loop(program, cycle) for cycle in program.cycles if not cycle.is_wait]
+    return tuple(sorted(loops, key=lambda loop: (loop.tensor, loop.heat, loop.start), reverse=True))
 
 
-def _loop(cycle: Cycle) -> Loop:
+def _loop(program: Program, cycle: Cycle) -> Loop:
     blocks = sorted(cycle.blocks, key=lambda block: block.start)
     instructions = tuple(instruction for block in blocks for instruction in block.instructions)
     parent = cycle.parent.start if cycle.parent else None
+    depth = len(list(cycle.ancestors()))
     return Loop(
-        cycle.start, cycle.end, len(list(cycle.ancestors())), parent, cycle.header.start, instructions
+        cycle.start, cycle.end, depth, parent, cycle.header.start, instructions, *_heat(program, cycle)
     )
 
 
-def _heat(program: Program, cycle: Cycle) -> tuple[bool, float, int]:
+def _heat(program: Program, cycle: Cycle) -> tuple[bool, float]:
     """Tensor loops first; then by the loop's own work, and how often that is likely to run."""
     own = [block for block in cycle.blocks if program.innermost[block] is cycle]
     warm_calls = {block for block in own if block.callee and not is_slow_path(block)}
@@ -64,7 +67,7 @@ def _heat(program: Program, cycle: Cycle) -> tuple[bool, float, int]:
     work: float = sum(_WEIGHTS.get(opcode, 1) * opcodes[opcode] for opcode in tensor or opcodes)
     if not tensor and _only_moves_data(opcodes):
         work /= _TRIPS_PER_LEVEL
-    return bool(tensor), work * _TRIPS_PER_LEVEL ** _level(program, cycle.header, set()), cycle.start
+    return bool(tensor), work * _TRIPS_PER_LEVEL ** _level(program, cycle.header, set())
 
 
 def _only_moves_data(opcodes: Counter[str]) -> bool:

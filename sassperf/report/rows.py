@@ -58,9 +58,7 @@ def _figures(kernel: KernelEstimate) -> tuple[str, ...]:
 
 
 def _footnotes(kernels: Sequence[KernelEstimate]) -> str:
-    lines = [
-        f"{plural(len(kernels), 'kernel')}, each by its hottest loop. --kernel REGEX or --view details shows more."
-    ]
+    lines = [f"{plural(len(kernels), 'kernel')}, each by its hottest loop; --view details shows more."]
     lines += dict.fromkeys(
         f"{each.arch} on {each.gpu} (model: {each.gpu_validation_text})" for each in kernels
     )
