@@ -6,6 +6,7 @@ KERNEL_INSTRUCTIONS = 500_000
 KERNEL_CHARACTERS = 128 << 20
 DOCUMENT_CHARACTERS = 64 << 20
 """For the forms that are read whole, not kernel by kernel."""
+DOCUMENT_LINES = 1_000_000
 BINARY_BYTES = 8 << 30
 """For a binary that is gzipped or piped, and so has to be copied."""
 SOURCE_NESTING = 1_000

@@ -185,3 +185,7 @@ def test_a_kernel_past_the_limit_does_not_lose_the_others(limit, value, monkeypa
     assert "over the limit" in error.cause
     assert error.kernel == "big"
     assert isinstance(kernel, Kernel)
+
+
+def test_too_many_lines_without_headings_are_refused_before_parsing():
+    assert "1,000,000 lines" in one("NOP;\n" * (limits.DOCUMENT_LINES + 1)).cause

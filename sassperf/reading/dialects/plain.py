@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from sassperf.errors import InputError
+from sassperf.reading import limits
 from sassperf.reading.architectures import declared_arch
 from sassperf.reading.assembly import has_instructions, read_assembly, starts_instruction, without_label
 from sassperf.reading.piece import UNNAMED, Piece
@@ -24,6 +26,8 @@ def recognises(head: str) -> bool:
 def split(chunks: Iterable[str], input: str) -> Iterator[Piece]:
     text = whole_text((chunk for _, chunk in whole_lines(chunks, input)), input)
     arch = declared_arch(text[:_HEADER_CHARACTERS])
+    if text.count("\n") > limits.DOCUMENT_LINES:
+        raise InputError(input, f"text without headings is over the limit of {limits.DOCUMENT_LINES:,} lines")
     lines = text.split("\n")
     starts = _kernel_starts(lines, _branch_targets(text))
     ends = [index for index, _ in starts[1:]] + [len(lines)]
