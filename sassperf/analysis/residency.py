@@ -9,7 +9,7 @@ from sassperf.flow.trace import WARP_SIZE
 from sassperf.isa.kernel import Block, Resources
 from sassperf.machine.model import Gpu
 from sassperf.options import Options
-from sassperf.timing.occupancy import Occupancy, fill_with_clusters, occupancy
+from sassperf.timing.occupancy import Occupancy, cluster_guesses, fill_with_clusters, occupancy
 
 DEFAULT_THREADS = 128
 
@@ -49,7 +49,7 @@ def choose_residency(resources: Resources, gpu: Gpu, options: Options) -> Reside
     shared = (resources.static_shared or 0) + (dynamic or 0)
     cluster = options.cluster or resources.cluster or 1
     room = occupancy(gpu, prod(block), resources.registers or 0, shared, cluster)
-    guesses = _block_guesses(block, block_source)
+    guesses = block_guesses(block, block_source) + cluster_guesses(gpu, cluster)
 
     if options.warps is not None:
         warps, warps_source = options.warps, "flag"
@@ -89,7 +89,7 @@ def _check_warps(warps: int, block: Block, gpu: Gpu) -> None:
         )
 
 
-def _block_guesses(block: Block, source: str) -> list[Assumption]:
+def block_guesses(block: Block, source: str) -> list[Assumption]:
     if source not in ("max-threads", "default"):
         return []
     reason = ", the kernel's launch bound" if source == "max-threads" else ""

@@ -12,6 +12,8 @@ from sassperf.errors import SassperfError
 
 VERBS = {
     "estimate": "cycles per iteration, tensor-pipe occupancy and bottleneck of each loop",
+    "occupancy": "blocks and warps per SM, what limits them, and the clusters that can be active",
+    "gpus": "the products and architectures known, and how each was validated",
 }
 
 # What a shell reports for a process that these signals ended.

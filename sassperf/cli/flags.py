@@ -48,7 +48,7 @@ def add_gpu(parser: argparse.ArgumentParser) -> None:
 def add_launch(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("launch").add_argument
     add("--warps", type=int, metavar="N", help="warps resident on one SM (default: from occupancy)")
-    add("--block", type=_block, metavar="X[,Y,Z]", help="threads in a block")
+    add("--block", type=block, metavar="X[,Y,Z]", help="threads in a block")
     add("--dynamic-shared", type=int, metavar="BYTES", help="dynamic shared memory of a block")
     add("--cluster", type=int, metavar="N", help="blocks in a cluster")
     add("--memory", choices=get_args(MemoryLevel), help="where global loads hit (default: l2)")
@@ -71,10 +71,13 @@ def add_launch(parser: argparse.ArgumentParser) -> None:
     add("--tcgen05", metavar="MxN[:TYPE]", help="the shape of a tcgen05 MMA whose descriptor is not known")
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
+def add_selection(parser: argparse.ArgumentParser, loops: bool = True) -> None:
     add = parser.add_argument_group("code").add_argument
     add("--kernel", metavar="REGEX", help="only the kernels whose mangled or demangled name has this")
-    add("--loop", type=_address, metavar="ADDRESS", help="only the innermost loop around this hex address")
+    if loops:
+        add(
+            "--loop", type=_address, metavar="ADDRESS", help="only the innermost loop around this hex address"
+        )
     for compiler, source in (("nvcc", "CUDA source"), ("ptxas", "PTX")):
         text = f"flags for compiling {source}, as in --{compiler}-flags='-O3 ...'"
         add(f"--{compiler}-flags", type=_words, action="extend", metavar="FLAGS", help=text)
@@ -124,7 +127,7 @@ def _expects(form: str) -> Callable[[Callable[[str], Value]], Callable[[str], Va
 
 
 @_expects("sizes such as 256 or 16,16")
-def _block(text: str) -> Block:
+def block(text: str) -> Block:
     sizes = [int(size) for size in text.replace("x", ",").split(",")]
     x, y, z = sizes + [1] * (3 - len(sizes))
     return x, y, z

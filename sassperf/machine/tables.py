@@ -147,9 +147,10 @@ def _instructions(table: str, document: dict[str, Any]) -> dict[str, list[Rule]]
             if not _PATTERN.fullmatch(pattern):
                 raise _Fault(f"instructions.{pattern}", "not an opcode with modifiers, like HMMA.16816.F32")
             opcode, *modifiers = pattern.split(".")
-            rule = Rule(tuple(sorted(modifiers)), figures, origin)
+            rule = Rule(tuple(modifiers), figures, origin)
             for earlier in rules.setdefault(opcode, []):
-                if earlier.modifiers == rule.modifiers and (twice := earlier.figures.keys() & figures.keys()):
+                twice = earlier.figures.keys() & figures.keys()
+                if twice and sorted(earlier.modifiers) == sorted(modifiers):
                     raise _Fault(f"instructions.{pattern}.{min(twice)}", "given twice")
             rules[opcode].append(rule)
     return {opcode: sorted(some, key=lambda rule: len(rule.modifiers)) for opcode, some in rules.items()}

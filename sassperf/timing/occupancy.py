@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sassperf.assumptions import Assumption
 from sassperf.errors import UsageError
+from sassperf.flow.trace import WARP_SIZE
 from sassperf.machine.model import Gpu
 
-WARP_THREADS = 32
+_SMS_IN_TPC = 2
 
 Limiter = Literal["warps", "registers", "shared", "blocks"]
 
@@ -32,7 +34,7 @@ def occupancy(gpu: Gpu, threads: int, registers: int, shared: int, cluster: int 
     cluster = 1 if cluster is None else cluster
     _check(gpu, threads, registers, shared, cluster)
     limits = gpu.limits
-    warps = _round_up(threads, WARP_THREADS) // WARP_THREADS
+    warps = _round_up(threads, WARP_SIZE) // WARP_SIZE
     allocated = _round_up(shared + limits.shared_reserved, limits.shared_unit)
     allowed: dict[Limiter, int] = {"warps": limits.warps // warps, "blocks": limits.blocks}
     if registers:
@@ -52,10 +54,24 @@ def fill_with_clusters(gpu: Gpu, blocks_per_sm: int, cluster: int) -> tuple[int,
     return clusters, clusters * cluster / (gpu.chip.sms * blocks_per_sm) if blocks_per_sm else 0.0
 
 
+def cluster_guesses(gpu: Gpu, cluster: int) -> list[Assumption]:
+    """No group splits a TPC, so only larger clusters depend on the chip's layout."""
+    groups = gpu.chip.cluster_groups
+    if cluster <= _SMS_IN_TPC:
+        return []
+    if not groups:
+        message = f"how {gpu.name} groups its SMs is unknown, so the active clusters are an upper bound"
+        return [Assumption("cluster-layout", message)]
+    if gpu.origins["chip.cluster_groups"].kind in ("measured", "published"):
+        return []
+    sizes = ", ".join(map(str, groups))
+    return [Assumption("cluster-layout", f"{gpu.name}'s groups of {sizes} SMs are inferred, not published")]
+
+
 def _warps_that_registers_allow(gpu: Gpu, registers: int) -> int:
     """Each scheduler has its own part of the register file, and a warp cannot straddle two."""
     schedulers = gpu.constants.schedulers
-    per_warp = _round_up(registers * WARP_THREADS, gpu.limits.register_unit)
+    per_warp = _round_up(registers * WARP_SIZE, gpu.limits.register_unit)
     return gpu.limits.registers // schedulers // per_warp * schedulers
 
 
