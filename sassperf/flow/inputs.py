@@ -93,7 +93,7 @@ def _bank_of(kernel: Kernel) -> _Bank:
 
 def _parameter_words(kernel: Kernel, launch: Launch, first_offset: int) -> dict[int, int]:
     layout = kernel.resources.parameters
-    words = {}
+    words: dict[int, int] = {}
     for key, value in launch.parameters.items():
         if 0 <= key < len(layout) and key < first_offset:
             offset, size = layout[key]

@@ -213,13 +213,12 @@ class Observer:
             matrix = (
                 self._tcgen05(instruction, *descriptor) if descriptor else matrix_of(instruction.operation)
             )
-            access = None
-            if matrix and matrix.kind == "warpgroup":
-                passes = -(-matrix.shared_bytes // (BANKS * BANK_BYTES))
-                access = Access("shared", BANK_BYTES, passes, passes)
-            running, idle = Step(instruction, access=access, matrix=matrix), Step(instruction, lanes=0)
-            by_lanes = {lanes: running._replace(lanes=lanes) if lanes else idle for lanes in set(key[1])}
-            self._steps[key] = tuple(by_lanes[lanes] for lanes in key[1])
+            self._steps[key] = tuple(
+                Step(instruction, False, lanes, _operand_reads(matrix, warp), None, matrix)
+                if lanes
+                else Step(instruction, lanes=0)
+                for warp, lanes in enumerate(key[1])
+            )
         return self._steps[key]
 
     def _tcgen05(self, instruction: Instruction, descriptor: int, flags: int) -> Matrix | None:
@@ -235,6 +234,14 @@ class Observer:
             detail = f"it is taken as {matrix.m}x{matrix.n} {matrix.input_type}"
             self._guesses.add("tcgen05-shape", instruction.address, flags, detail)
         return matrix
+
+
+def _operand_reads(matrix: Matrix | None, warp: int) -> Access | None:
+    """A wgmma's. Where a warp's share is not whole, neighbours take turns with the odd wavefront."""
+    if matrix is None or matrix.kind != "warpgroup":
+        return None
+    before, through = (matrix.shared_bytes * warps // (BANKS * BANK_BYTES) for warps in (warp, warp + 1))
+    return Access("shared", BANK_BYTES, through - before, through - before)
 
 
 def _only_guarded(state: State, mask: int) -> bool:
