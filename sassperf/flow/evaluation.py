@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sassperf.flow.doubt import UNSET
-from sassperf.flow.floats import FLOAT_RULES, is_half_constant
+from sassperf.flow.floats import FLOAT_RULES, is_data
 from sassperf.flow.integers import INTEGER_RULES, Form, Rule, is_predicate
 from sassperf.flow.state import State
 from sassperf.flow.transfers import STACK_POINTER, TRANSFER_RULES, address_in, words_per_lane
@@ -20,7 +20,7 @@ SHARED_STORES = frozenset({"STS", "ATOMS", "STSM", "LDGSTS"})
 _RULES = INTEGER_RULES | FLOAT_RULES | TRANSFER_RULES
 _RULES |= {"U" + opcode: rule for opcode, rule in _RULES.items()}
 _RESULT_COUNTS = {"STS": 0, "STL": 0, "R2P": 1, "UR2UP": 1, "FCHK": 1}
-_RESULT_COUNTS |= dict.fromkeys(("SYNCS", "P2R", "UP2UR"), 1)
+_RESULT_COUNTS |= dict.fromkeys(("SYNCS", "P2R", "UP2UR", "USETMAXREG"), 1)
 _FLOAT_TESTS = ("FSETP", "DSETP", "FCHK")
 
 
@@ -50,9 +50,7 @@ def action_of(operation: Operation) -> Action:
     sources = tuple([operand for operand in inputs if not is_predicate(operand)])
     predicates = tuple([operand for operand in inputs if is_predicate(operand)])
     form = Form(operation.opcode, operation.modifiers, operation.operands[:count], sources, predicates)
-    rule = _RULES.get(operation.opcode)
-    if operation.opcode == "HFMA2" and not is_half_constant(sources):
-        rule = None
+    rule = None if is_data(form) else _RULES.get(operation.opcode)
     reads: tuple[Place, ...] = effects.reads
     if rule is None or operation.opcode in _FLOAT_TESTS or operation.opcode == "SYNCS":
         reads = tuple(register for register in effects.reads if register.file in ("P", "UP"))

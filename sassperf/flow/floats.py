@@ -49,7 +49,7 @@ def _apply(state: State, form: Form, function: Callable[..., int], vectors: list
 
 def _arithmetic(function: Callable[..., float], sources: int) -> Rule:
     def rule(state: State, form: Form) -> None:
-        if len(form.sources) != sources or (form.opcode == "MUFU" and form.modifiers != ("RCP",)):
+        if len(form.sources) != sources:
             raise Unsupported
         vectors = [_read_float(state, source) for source in form.sources]
         _apply(state, form, lambda *bits: _rounded(function(*map(_number, bits)), form.modifiers), vectors)
@@ -82,17 +82,19 @@ def _to_integer(state: State, form: Form) -> None:
     _apply(state, form, converted, [_read_float(state, form.sources[0])])
 
 
-def is_half_constant(sources: tuple[Operand, ...]) -> bool:
-    """`HFMA2.MMA R0, -RZ, RZ, 0, 2.38e-07` is how ptxas moves 4 into R0 on an idle pipe."""
-    factors = sources[:2]
-    return len(sources) == 4 and all(
-        isinstance(f, RegisterOperand) and f.register.number == ZERO for f in factors
-    )
+def is_data(form: Form) -> bool:
+    """Whether this is plain float work. To follow that would draw whole computations into the slice."""
+    if form.opcode == "HFMA2":
+        # `HFMA2.MMA R0, -RZ, RZ, 0, 2.38e-07` is how ptxas moves 4 into R0 on an idle pipe.
+        return not all(isinstance(f, RegisterOperand) and f.register.number == ZERO for f in form.sources[:2])
+    if form.opcode == "MUFU":
+        return form.modifiers != ("RCP",)
+    return form.opcode == "FMUL" and "RZ" not in form.modifiers
 
 
 def _half_constant(state: State, form: Form) -> None:
     halves = [source.value for source in form.sources[2:] if isinstance(source, Immediate)]
-    if not is_half_constant(form.sources) or len(halves) != 2 or "BF16_V2" in form.modifiers:
+    if len(halves) != 2 or "BF16_V2" in form.modifiers:
         raise Unsupported
     try:
         state.write(form.results[0], int.from_bytes(struct.pack(">2e", *halves)) * state.ones)
@@ -129,8 +131,6 @@ FLOAT_RULES: dict[str, Rule] = {
     "F2I": _to_integer,
     "MUFU": _arithmetic(lambda x: 1 / x if x else math.inf, 1),
     "FMUL": _arithmetic(lambda a, b: a * b, 2),
-    "FADD": _arithmetic(lambda a, b: a + b, 2),
-    "FFMA": _arithmetic(lambda a, b, c: a * b + c, 3),
     "HFMA2": _half_constant,
     "FCHK": _check_division,
 }

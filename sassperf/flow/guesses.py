@@ -12,7 +12,7 @@ _MESSAGES = {
     "unknown-stride": "the lanes' distance in memory at {} is unknown; it is taken to be large and aligned",
     "aligned-base": "the pointers used at {} are taken to be aligned to 128 bytes",
     "guard-assumed": "the guard at {} is unknown; bounds checks are taken to pass, as in a long loop",
-    "slow-path-cold": "the branch at {} is taken to avoid its slow path for special operands",
+    "slow-path-cold": "the branch at {} tests for special operands; they are taken to be ordinary",
     "branch-taken": "the branch at {} is assumed taken",
     "branch-not-taken": "the branch at {} is assumed not taken",
     "branch-divergent": "the branch at {} depends on each lane's data; warps are taken to run both sides",
@@ -20,7 +20,8 @@ _MESSAGES = {
     "inner-loop-trips": "the trip count of the inner loop at {} is unknown; one trip of it is counted",
     "inner-loop-cut": "the inner loop at {} is too long to run out; only its first trips are counted",
     "call-not-followed": "the function called at {} is not in the listing, and its time is left out",
-    "loop-not-reached": "no thread of this block passes the branch at {}; all are taken to, to reach the loop",
+    "loop-not-reached": "no thread of this block gets past {} to the loop; all are taken to",
+    "threads-assumed": "which threads pass the branch at {} to reach the loop rests on a guess",
     "tcgen05-shape": "the descriptor of the tcgen05 MMA at {} is not certain",
     "block-shape": "the code reads threadIdx.y, but the block is taken to lie along x",
 }

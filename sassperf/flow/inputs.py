@@ -46,6 +46,7 @@ class Inputs:
         self.reads_second_dimension = False
         self._bank = _bank_of(kernel)
         self._words = self._driver_words() | _parameter_words(kernel, launch, self._bank.parameters)
+        self._upper_words = {offset + 4 for offset, size in kernel.resources.parameters if size == 8}
         self._flags: dict[int, int] = {}
 
     def special(self, name: str) -> Value:
@@ -61,6 +62,8 @@ class Inputs:
             return STAND_IN * ones, ones
         if offset in self._words:
             return self._words[offset] * ones, 0
+        if offset in self._upper_words:
+            return 0, ones
         if offset >= self._bank.parameters:
             flag = 1 << min(FIRST_PARAMETER + len(self._flags), FIELD - 1)
             return STAND_IN * ones, (UNSURE | self._flags.setdefault(offset, flag)) * ones

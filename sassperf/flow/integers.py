@@ -48,7 +48,7 @@ def _move(state: State, form: Form) -> None:
 
 
 def _carries_in(state: State, form: Form) -> int:
-    return sum(state.test(predicate) for predicate in form.predicates)
+    return sum(map(state.test, form.predicates)) if form.predicates else 0
 
 
 def _write_sum(state: State, form: Form, total: int) -> None:
@@ -62,7 +62,7 @@ def _write_sum(state: State, form: Form, total: int) -> None:
 
 
 def _add(state: State, form: Form) -> None:
-    total = sum([state.addend(source) for source in form.sources]) + _carries_in(state, form)
+    total = sum(map(state.addend, form.sources)) + _carries_in(state, form)
     if form.is_wide:
         lower_doubt = state.doubt
         upper = sum(state.addend(source, 1) for source in form.sources) + (total >> 32 & state.words)
@@ -74,6 +74,9 @@ def _add(state: State, form: Form) -> None:
 def _multiply_add(state: State, form: Form) -> None:
     threads, words = state.threads, state.words
     left, right, addend = form.sources
+    if "MOV" in form.modifiers:
+        state.write(form.results[0], state.read(addend))
+        return
     (a, a_doubt), (b, b_doubt) = state.read_apart(left), state.read_apart(right)
     state.note_scaling(a, b_doubt)
     state.note_scaling(b, a_doubt)
@@ -309,7 +312,7 @@ INTEGER_RULES: dict[str, Rule] = {
     **dict.fromkeys(("MOV", "MOV32I", "S2R", "S2UR", "CS2R", "CS2UR"), _move),
     **dict.fromkeys(("IADD3", "IADD", "IADD32I", "VIADD"), _add),
     **dict.fromkeys(("IMNMX", "VIMNMX", "VIMNMX3", "VIADDMNMX"), _extreme),
-    **dict.fromkeys(("SEL", "FSEL"), _select),
+    "SEL": _select,
     "IMAD": _multiply_add,
     "LEA": _shift_add,
     "SHF": _funnel_shift,

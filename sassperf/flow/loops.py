@@ -18,7 +18,7 @@ _ARITHMETIC = frozenset(
     {"FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD", "HFMA2", "HMUL2", "HADD2", "IDP", "MUFU"}
 )
 _STORES = frozenset({"STS", "STL", "LDGSTS", "STG", "ST"})
-_POLLING = frozenset({"NANOSLEEP", "CCTL", "UTCATOMSWS"})
+_POLLING = frozenset({"NANOSLEEP", "CCTL"})
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from sassperf.flow.threads import WARP_BITS, WORD, Threads, first_of, threads_of
 from sassperf.flow.trace import WARP_SIZE, Access, Space, Step, Sync
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.matrix import Matrix, matrix_of
-from sassperf.isa.operands import Address, Immediate, Operand, RegisterOperand
+from sassperf.isa.operands import ZERO, Address, Immediate, Operand, RegisterOperand
 
 _WARP = threads_of(1)
 _USUAL_TCGEN05 = Tcgen05Shape(128, 256)
@@ -45,8 +45,8 @@ class Observer:
         self._guesses = guesses
         self._steps: dict[object, tuple[Step, ...]] = {}
         self._alike: dict[object, Step] = {}
-        self.dormant: set[int] = set()
-        """The instructions that every thread has skipped in some trip."""
+        self.outcomes: dict[int, set[int]] = {}
+        """For each guard that known values decide, the sets of threads that have passed it."""
         self.shared_accesses: dict[int, list[SharedAccess]] | None = None
         """Set it to collect the lanes' addresses, by instruction."""
 
@@ -75,8 +75,8 @@ class Observer:
             if bounds_check or (flags & (DATA | LOADED | UNSET) and not flags & RARE):
                 passing |= doubt & mask
             self._guesses.add("guard-assumed", instruction.address, flags)
-        if not passing and probe.reads:
-            self.dormant.add(instruction.address)
+        elif isinstance(guard, RegisterOperand) and guard.register.number != ZERO:
+            self.outcomes.setdefault(instruction.address, set()).add(passing)
         return passing
 
     def _access_steps(self, instruction: Instruction, probe: Probe, mask: int) -> tuple[Step, ...]:

@@ -34,7 +34,7 @@ _KINDS: dict[ProbeKind, tuple[str, ...]] = {
     "generic": ("LD", "ST", "ATOM"),
     "constant": ("LDC",),
     "copy": ("LDGSTS",),
-    "shuffle": ("SHFL",),
+    "shuffle": ("SHFL", "S2R"),
     "barrier": ("BAR",),
     "mbarrier": ("SYNCS", "UTCBAR", "ARRIVES"),
     "bulk": ("UTMALDG", "UTMASTG", "UTMAREDG", "UBLKCP", "UBLKRED"),
@@ -66,8 +66,11 @@ class Probe(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 14)
-def probe_of(operation: Operation) -> Probe:
+def probe_of(operation: Operation) -> Probe | None:
     opcode, modifiers = operation.opcode, operation.modifiers
+    # Reading a thread's index costs a wavefront, as a shuffle does; reading its block's rank does not.
+    if opcode == "S2R" and "SR_TID" not in operation.text:
+        return None
     kind = _KIND_OF[opcode]
     addresses = _addresses(operation)
     values = _values(kind, operation)

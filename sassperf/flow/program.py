@@ -26,8 +26,24 @@ _WAITING = frozenset(
         "VOTE",
         "VOTEU",
     }
-    | {"UMOV", "USEL", "UISETP", "UPLOP3", "ULOP3", "USHF", "ULEA", "UIADD3", "UIMAD", "CCTL", "PRMT", "P2R"}
+    | {
+        "UMOV",
+        "USEL",
+        "UISETP",
+        "UPLOP3",
+        "ULOP3",
+        "USHF",
+        "ULEA",
+        "UIADD3",
+        "UIMAD",
+        "CCTL",
+        "DEPBAR",
+        "PRMT",
+        "P2R",
+    }
 )
+_ALLOCATIONS = ("USETMAXREG", "UTCATOMSWS")
+"""Requests for registers and for tensor memory are tried until they succeed, too."""
 
 
 class Cycle:
@@ -55,7 +71,7 @@ class Cycle:
         tries = False
         for block in self.blocks:
             for instruction in block.instructions:
-                if is_mbarrier_try(instruction.operation):
+                if is_mbarrier_try(instruction.operation) or instruction.operation.opcode in _ALLOCATIONS:
                     tries = True
                 elif instruction.operation.opcode not in _WAITING:
                     return False

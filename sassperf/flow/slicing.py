@@ -35,6 +35,7 @@ class Slice:
         self.tasks: dict[BasicBlock, list[Task]] = {}
         self.needed: dict[BasicBlock, set[Place]] = {}
         """The places whose values matter as each block begins."""
+        self._written: dict[BasicBlock, set[Place]] = {}
         before = _predecessors(blocks, callers)
         relevant = reachable(watched, before.__getitem__)
         lines = {block: _lines_backwards(block, block in watched) for block in relevant}
@@ -48,6 +49,14 @@ class Slice:
                 if not needed <= after[earlier]:
                     after[earlier] |= needed
                     waiting.add(earlier)
+
+    def written(self, header: BasicBlock, blocks: set[BasicBlock]) -> set[Place]:
+        """What the slice writes in a cycle."""
+        if header not in self._written:
+            tasks = ((block, task) for block in blocks for task in self.tasks.get(block, ()) if task.action)
+            operations = (block.instructions[task.place].operation for block, task in tasks)
+            self._written[header] = {place for each in operations for place in places_written(each)}
+        return self._written[header]
 
     def _visit(self, block: BasicBlock, lines: list[_Line], after: set[Place]) -> set[Place]:
         needed = after | {condition.register for condition in block.conditions}

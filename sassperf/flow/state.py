@@ -1,6 +1,7 @@
 """The registers of every thread of a block, as far as they are known."""
 
 import struct
+from functools import lru_cache
 
 from sassperf.flow.doubt import DATA, LOADED, STAND_IN, STRIDE, UNSET, UNSURE
 from sassperf.flow.inputs import Inputs, Value
@@ -59,9 +60,14 @@ class State:
     def plain(self, operand: Operand, word: int = 0) -> int:
         """An operand's first or a later word, without its negation or inversion."""
         if isinstance(operand, RegisterOperand):
-            return self._taking(self.value(nth(operand.register, word) if word else operand.register))
+            register = nth(operand.register, word) if word else operand.register
+            vector, doubt = self.registers.get(register) or self.value(register)
+            if doubt:
+                self.doubt |= doubt
+            return vector
         if isinstance(operand, Immediate):
-            return _immediate_word(operand.value, word) * self.ones
+            number = operand.value
+            return (number >> 32 * word & WORD if isinstance(number, int) else float_bits(number)) * self.ones
         if isinstance(operand, Constant):
             return self._constant(operand, word)
         if isinstance(operand, Name):
@@ -154,6 +160,7 @@ class State:
         return vector >> 8 * (offset & 3) & self.words
 
 
+@lru_cache(maxsize=1 << 12)
 def nth(register: Register, word: int) -> Register:
     return register if register.number == ZERO else Register(register.file, register.number + word)
 
@@ -163,7 +170,3 @@ def float_bits(number: float) -> int:
         return int.from_bytes(struct.pack("<f", number), "little")
     except OverflowError:
         return 0xFF800000 if number < 0 else 0x7F800000
-
-
-def _immediate_word(number: int | float, word: int) -> int:
-    return number >> 32 * word & WORD if isinstance(number, int) else float_bits(number)

@@ -13,8 +13,10 @@ from sassperf.flow.walker import Visit, Walker
 from sassperf.isa.kernel import Kernel
 
 _MOST_TRIPS = 16
-_TRIPS_WITH_IDLE_GUARDS = 8
-_TRIPS_OF_RANDOM_DATA = 4
+_TRIPS_WITH_IDLE_GUARDS = 9
+_TRIPS_WITH_DECISIONS = 5
+_TRIPS_OF_GUESSWORK = 4
+_GUESSWORK = ("data-dependent-address", "unknown-stride")
 _MOST_INSTRUCTIONS = 16384
 """In all the trips that are looked at."""
 _MUCH = 1.2
@@ -107,36 +109,49 @@ class Tracer:
     def _steady_trips(self, walker: Walker, cycle: Cycle) -> list[list[Visit]]:
         """Trip i of the result is like the loop's trips i, i + n, ..., so that partners' stages match."""
         trips = [walker.trip()]
+        if "inner-loop-trips" in walker.guesses or "inner-loop-cut" in walker.guesses:
+            # How long a trip takes is a guess, which further trips would not improve.
+            return trips
         instructions = sum(len(visit.block.instructions) for visit in trips[0])
         most = min(_MOST_TRIPS, max(2, _MOST_INSTRUCTIONS // max(instructions, 1)))
         while not walker.ended and len(trips) <= most:
-            if len(trips) > self._fewest_trips(walker, cycle, trips) and (length := period(trips[1:])):
-                return [trips[length], *trips[1:length]]
-            if len(trips) > _TRIPS_OF_RANDOM_DATA and "data-dependent-address" in walker.guesses:
-                break
             trips.append(walker.trip())
+            if len(trips) >= _fewest_trips(walker, cycle, trips):
+                if len(trips) == 2 and trips[0] == trips[1]:
+                    return trips[1:]
+                if length := period(trips[1:]):
+                    return _in_phase(trips, 1, length)
+            if len(trips) > _TRIPS_OF_GUESSWORK and any(code in walker.guesses for code in _GUESSWORK):
+                break
         if walker.ended:
             return trips
-        if length := period(trips[1:], evidence=1):
-            return [trips[length], *trips[1:length]]
         # The first trips may differ, as while a pipeline fills.
-        half = len(trips) // 2
-        if length := period(trips[half:]):
-            return [trips[half + (n - half) % length] for n in range(length)]
-        return [trips[-1], *trips[1:-1]]
-
-    def _fewest_trips(self, walker: Walker, cycle: Cycle, trips: list[list[Visit]]) -> int:
-        """Code that has not run yet may do so every so many trips."""
-        visited = {visit.block for trip in trips[1:] for visit in trip}
-        if not cycle.blocks <= visited:
-            return _MOST_TRIPS
-        return _TRIPS_WITH_IDLE_GUARDS if walker.observer.dormant else 1
+        for first in (1, len(trips) // 2):
+            if length := period(trips[first:]):
+                return _in_phase(trips, first, length)
+        return _in_phase(trips, 1, len(trips) - 1)
 
     def _finish(self, walker: Walker, trips: list[list[Visit]]) -> Trace:
         launch = self.launch
         if walker.state.inputs.reads_second_dimension and launch.block[1] == 1 and not launch.shape_known:
             walker.guesses.add("block-shape", 0)
         return Trace(trips_by_warp(walker.state.threads, trips), walker.guesses.assumptions())
+
+
+def _fewest_trips(walker: Walker, cycle: Cycle, trips: list[list[Visit]]) -> int:
+    """What known values have not yet let run may do so every so many trips."""
+    visited = {visit.block for trip in trips[1:] for visit in trip}
+    skipped = cycle.blocks - visited
+    if any(not skipped.isdisjoint(block.successors) for block in walker.decided):
+        return _MOST_TRIPS + 1
+    guards = walker.observer.outcomes.values()
+    if any(0 in outcomes for outcomes in guards):
+        return _TRIPS_WITH_IDLE_GUARDS
+    return _TRIPS_WITH_DECISIONS if guards or walker.decided else 2
+
+
+def _in_phase(trips: list[list[Visit]], first: int, length: int) -> list[list[Visit]]:
+    return [trips[first + (n - first) % length] for n in range(length)]
 
 
 def _length(trace: Trace) -> float:

@@ -1,15 +1,22 @@
 """Instructions that move values between lanes, register files and memory."""
 
+import operator
+from collections.abc import Callable
+from functools import reduce
+from itertools import compress
+
 from sassperf.flow.doubt import DATA, LOADED, STRIDE, UNSET, UNSURE
 from sassperf.flow.integers import Form, Rule, literal
 from sassperf.flow.state import State, Unsupported, nth
-from sassperf.flow.threads import first_of, widen
+from sassperf.flow.threads import WORD, first_of, signed, widen
 from sassperf.flow.trace import WARP_SIZE
 from sassperf.isa.operands import Address, Operand, Register, RegisterFile, RegisterOperand
 
 STACK_POINTER = Register("R", 1)
 _PREDICATES = 7
 _WIDTHS = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "64": 8, "F64": 8, "S64": 8, "U64": 8, "128": 16, "256": 32}
+_REDUCTIONS: dict[str, Callable[[int, int], int]] = {"MIN": min, "MAX": max, "SUM": operator.add}
+_REDUCTIONS |= {"OR": operator.or_, "XOR": operator.xor}
 _NO_PLACE = STRIDE | LOADED | DATA | UNSET
 
 
@@ -120,6 +127,11 @@ def _load_shared(state: State, form: Form) -> None:
     state.write(form.results[0], state.threads.pack(values))
 
 
+def _made_uniform(state: State, doubt: int) -> int:
+    data = doubt & DATA * state.ones
+    return doubt ^ data | data // DATA * LOADED
+
+
 def _source_lane(mode: str, lane: int, operand: int, control: int) -> int | None:
     segment = control >> 8 & 31
     first = lane & segment
@@ -141,7 +153,7 @@ def _shuffle(state: State, form: Form) -> None:
     mode = form.modifiers[0]
     if mode == "IDX" and not operands and controls == 31 * state.ones:
         state.write(in_range, state.ones)
-        state.doubt |= threads.from_leaders(doubt, state.ones)
+        state.doubt |= _made_uniform(state, threads.from_leaders(doubt, state.ones))
         state.write(result, threads.from_leaders(vector, state.ones))
         return
     arguments = zip(*map(threads.unpack, (threads.lanes, operands, controls)), strict=True)
@@ -157,7 +169,7 @@ def _vote(state: State, form: Form) -> None:
     (predicate,) = form.predicates
     mask, doubt = state.predicate(predicate)
     if doubt:
-        state.doubt = threads.any_in_warp(doubt & widen(active))
+        state.doubt = _made_uniform(state, threads.any_in_warp(doubt & widen(active)))
     if len(form.results) == 2:
         lane_bits = state.inputs.special("SR_EQMASK")[0]
         state.write(form.results[0], threads.any_in_warp(lane_bits & widen(mask & active)))
@@ -177,9 +189,7 @@ def _elect(state: State, form: Form) -> None:
 
 def _to_uniform(state: State, form: Form) -> None:
     vector = state.threads.from_leaders(state.read(form.sources[0]), state.active)
-    doubt = state.threads.from_leaders(state.doubt, state.active)
-    data = doubt & DATA * state.ones
-    state.doubt = doubt ^ data | data // DATA * LOADED
+    state.doubt = _made_uniform(state, state.threads.from_leaders(state.doubt, state.active))
     for result in form.results[:-1]:
         state.write(result, 0)
     state.write(form.results[-1], vector)
@@ -218,14 +228,24 @@ def _mbarrier(state: State, form: Form) -> None:
     """A try succeeds: how long that takes is the timing model's affair."""
     if "PHASECHK" not in form.modifiers:
         raise Unsupported
-    state.write(form.results[0], state.ones)
+    _succeed(state, form)
 
 
 def _succeed(state: State, form: Form) -> None:
     state.write(form.results[0], state.ones)
-    for result in form.results[1:]:
-        vector, state.doubt = state.data(varies=False)
-        state.write(result, vector)
+
+
+def _reduce(state: State, form: Form) -> None:
+    threads = state.threads
+    combine = next((_REDUCTIONS[m] for m in form.modifiers if m in _REDUCTIONS), operator.and_)
+    values, active = threads.unpack(state.read(form.sources[0])), threads.unpack(state.active)
+    numbers = list(map(signed, values)) if "S32" in form.modifiers else values
+    totals = []
+    for first in range(0, threads.count, WARP_SIZE):
+        lanes = list(compress(numbers[first : first + WARP_SIZE], active[first : first + WARP_SIZE]))
+        totals += [reduce(combine, lanes or [0]) & WORD] * WARP_SIZE
+    state.doubt = _made_uniform(state, threads.any_in_warp(state.doubt & widen(state.active)))
+    state.write(form.results[0], threads.pack(totals))
 
 
 TRANSFER_RULES: dict[str, Rule] = {
@@ -240,6 +260,7 @@ TRANSFER_RULES: dict[str, Rule] = {
     "LDL": _reload,
     "SHFL": _shuffle,
     "ELECT": _elect,
+    "REDUX": _reduce,
     "R2UR": _to_uniform,
     "SYNCS": _mbarrier,
     "USETMAXREG": _succeed,

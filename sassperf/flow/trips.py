@@ -14,9 +14,9 @@ from sassperf.isa.operands import ZERO
 _COPIES = ("UTMALDG", "UBLKCP")
 
 
-def period(trips: Sequence[object], evidence: int = 2) -> int | None:
-    """The fewest trips after which they repeat, if `evidence` further trips bear that out."""
-    lengths = range(1, len(trips) - evidence + 1)
+def period(trips: Sequence[object]) -> int | None:
+    """The fewest trips after which they repeat, if two further trips bear that out."""
+    lengths = range(1, len(trips) - 1)
     return next((length for length in lengths if trips[length:] == trips[:-length]), None)
 
 

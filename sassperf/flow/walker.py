@@ -3,11 +3,12 @@
 Threads that part at a branch run one side after the other, and join where the paths do.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sassperf.flow.choices import Chooser, Path, is_slow_path
-from sassperf.flow.doubt import DATA, LOADED, RARE, UNSET
-from sassperf.flow.evaluation import SHARED_MEMORY, execute, places_written
+from sassperf.flow.doubt import DATA, LOADED, RARE, STRIDE, UNSET
+from sassperf.flow.evaluation import SHARED_MEMORY, execute
 from sassperf.flow.graph import BasicBlock
 from sassperf.flow.guesses import Guesses
 from sassperf.flow.inputs import Inputs, Value
@@ -69,6 +70,8 @@ class Walker:
         """The traced loop is known to end with the last trip."""
         self.chose = False
         """A branch in the trace could have gone either way."""
+        self.decided: set[BasicBlock] = set()
+        """The branches in the trace that known values decide."""
         self._goal: Cycle | None = None
         self._leads: set[BasicBlock] | None = None
         """While threads are on their way to the goal, the blocks that lead there."""
@@ -157,26 +160,17 @@ class Walker:
         ]
         return {min((target for _, target in edges), key=lambda block: block.order): mask} if edges else {}
 
-    def _written(self, cycle: Cycle) -> set[object]:
-        return {
-            place
-            for block in cycle.blocks
-            for task in self._code.tasks.get(block, ())
-            if task.action
-            for place in places_written(block.instructions[task.place].operation)
-        }
-
     def _leaves_a_mark(self, cycle: Cycle) -> bool:
         """Whether anything after an earlier loop needs what it computes."""
         if self._goal and (cycle is self._goal or cycle.header in self._outer):
             return True
-        written = self._written(cycle) - {SHARED_MEMORY}
+        written = self._code.written(cycle.header, cycle.blocks) - {SHARED_MEMORY}
         exits = {target for block in cycle.blocks for target in block.successors} - cycle.blocks
         return any(not written.isdisjoint(self._code.needed.get(target, ())) for target in exits)
 
     def _blur(self, cycle: Cycle) -> None:
         state = self.state
-        for place in self._written(cycle):
+        for place in self._code.written(cycle.header, cycle.blocks):
             if isinstance(place, Register) and place in state.registers:
                 vector, doubt = state.registers[place]
                 state.registers[place] = vector, doubt | state.ones
@@ -199,26 +193,26 @@ class Walker:
         moves: Moves = {block.following: mask ^ taken} if block.following else {}
         if taken and block.ending == "call":
             taken = self._call(block, taken)
-        if taken and (target := self._destination(block, lap)) is not False:
+        for target in self._destinations(block, lap) if taken else ():
             moves[target] = moves.get(target, 0) | taken
         moves = {target: each for target, each in moves.items() if each and self._wanted(block, target)}
         if self._leads is not None:
             state.live = state.live & ~mask | self._arrived | sum(moves.values())
         return moves
 
-    def _destination(self, block: BasicBlock, lap: _Round) -> BasicBlock | None | bool:
-        """Where the threads that jump go on; False if nowhere."""
+    def _destinations(self, block: BasicBlock, lap: _Round) -> Sequence[BasicBlock | None]:
+        """Where the threads that jump go on: one place, or none."""
         if block.ending == "return":
-            return None
+            return [None]
         if block.ending == "call":
-            return block.following or False
+            return [block.following] if block.following else []
         targets = [target for target in block.targets if self._wanted(block, target)]
         if len(targets) > 1:
             self._guess("switch-case", block.last.address)
             self.chose |= self._visits is not None
             targets.sort(key=lambda target: self._chooser.length_from(block, target, lap.cycle, True))
-            return targets[{"shortest": 0, "longest": -1, "usual": len(targets) // 2}[self.path]]
-        return targets[0] if targets else False
+            return [targets[{"shortest": 0, "longest": -1, "usual": len(targets) // 2}[self.path]]]
+        return targets
 
     def _call(self, block: BasicBlock, mask: int) -> int:
         """The threads that return."""
@@ -271,8 +265,11 @@ class Walker:
         if self._leads is None:
             self.ended |= bool(mask & ~willing & ~doubt) and not self._depth
             willing = mask
-        elif not willing or self.state.flags(doubt, mask) & (DATA | LOADED | UNSET):
-            willing |= doubt & mask
+        elif flags := self.state.flags(doubt, mask):
+            if not willing or flags & (DATA | LOADED | UNSET | STRIDE):
+                willing |= doubt & mask
+            elif mask & doubt & ~willing:
+                self.guesses.add("threads-assumed", block.last.address, flags)
         if not willing and mask == self.state.live:
             self.guesses.add("loop-not-reached", block.last.address)
             willing = mask
@@ -298,6 +295,8 @@ class Walker:
         holds, doubt = condition
         unsure = doubt & mask
         if not unsure:
+            if self._visits is not None:
+                self.decided.add(block)
             return holds & mask
         flags = self.state.flags(doubt, mask)
         self.chose |= self._visits is not None
