@@ -6,10 +6,75 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Constants:
     schedulers: int
+    variant: int
+
     register_banks: int
+    register_read_window: int
+    """Cycles within which arithmetic must read its sources."""
+    fp64_on_tensor_pipe: bool
+    tensor_turnaround: int
+    """What FP64 and HFMA2.MMA wait after a matrix instruction, beyond its interval."""
+    special_queue_depth: int
+    special_queue_hold: int
+    """Cycles for which an instruction keeps its place in that queue after its interval."""
+    lookup_queue_depth: int
+    constant_replay: int
+    """For each further address among a constant load's lanes."""
+
+    taken_branch: int
+    """From a taken branch to its target, unless the stall count is longer."""
+    taken_branch_interval: int
+    reconvergence: int
+    """From a BSYNC to the next instruction."""
+    reconvergence_interval: int
+    barrier_interval: int
+    barrier_latency: int
+
+    l0_instruction_bytes: int
+    l0_instruction_miss: int
+    """What a jump costs more in a loop that the scheduler's own cache cannot hold."""
+    l1_instruction_bytes: int
+    l1_instruction_miss: float
+    """Cycles per instruction in a loop that is well beyond that size."""
+    l2_instruction_bytes: int
+    l2_instruction_miss: float
+    fetch_ahead: int
+
+    memory_queue_depth: int
+    memory_requests_in_flight: int
+    memory_accept_interval: int
+    """Between two memory instructions that the SM takes from its schedulers' queues."""
     shared_latency: float
     l1_latency: float
     l2_latency: float
+    l2_latency_spread: float
+    """How much longer than `l2_latency` the slowest of many lines takes."""
+    l2_bytes_per_cycle: float
     dram_latency: float
+    dram_latency_spread: float
     dram_bytes_per_cycle: float
     """One SM's share, with all SMs at work."""
+    store_bytes_per_cycle: float
+    store_backlog: int
+    """Cycles' worth of stores that may wait to leave the SM before they hold up the banks."""
+    async_copy_latency: int
+    """What cp.async takes more than a load."""
+    async_copy_bank_share: float
+    """The share of its wavefronts for which a cp.async that misses L1 holds the banks."""
+    shared_carveouts: tuple[int, ...]
+    """The sizes, in KB, that the driver can give shared memory. L1 has the rest."""
+    l1_first_miss: float
+    """The share of L1's size that a working set may take before it starts to miss."""
+    l1_all_miss: float
+
+    async_mma_queue_depth: int
+    wgmma_latency: int
+    """From the end of its arithmetic until a wait for it ends, with A in registers."""
+    wgmma_shared_latency: int
+    """The same with A in shared memory."""
+    wgmma_least_interval: int
+    special_delay_under_wgmma: int
+    bulk_copy_latency: int
+    """What a bulk copy takes more than a load."""
+    bulk_copy_backlog: int
+    """Cycles' worth of data that bulk copies may have asked for before the next one waits."""

@@ -10,9 +10,22 @@ from sassperf.machine.constants import Constants
 from sassperf.machine.names import runs_on
 
 Pipe = Literal[
-    "alu", "fma", "fma_heavy", "fp16", "fp64", "special", "tensor", "uniform", "memory", "control", "none"
+    "alu",
+    "fma",
+    "fma_heavy",
+    "fma_both",
+    "fp16",
+    "fp64",
+    "special",
+    "tensor",
+    "uniform",
+    "memory",
+    "lookup",
+    "control",
+    "none",
 ]
-"""`fma` is either of the heavy and the light FMA pipe; `memory` is the queue to the SM's shared units."""
+"""`fma` is either of the heavy and the light FMA pipe, and `fma_both` takes the two at once. `memory` is the
+queue to the load-store unit. `lookup` is the SM's one unit for constants, special registers and reductions."""
 
 OriginKind = Literal["measured", "fitted", "ptxas", "published", "inherited", "assumed"]
 Validation = Literal["measured", "published", "inferred", "user"]
@@ -35,6 +48,10 @@ class InstructionTiming:
     """Cycles from its issue until an instruction that reads its result may issue."""
     counted: int | None = None
     """Cycles that Nsight Compute counts the tensor pipe as active, where that is not `interval`."""
+    writeback: int | None = None
+    """For the tensor and FP64 pipes: cycles from its issue until it takes the result bus, if not as usual."""
+    freeze: int = 0
+    """Cycles for which it stops its whole scheduler."""
 
 
 REQUIRED_TIMING = frozenset(each.name for each in fields(InstructionTiming) if each.default is MISSING)

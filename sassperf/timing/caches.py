@@ -1,0 +1,88 @@
+"""Caches whose hits follow from a loop's working set: L1 for local memory, and the instruction caches."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Final
+
+from sassperf.assumptions import Assumption
+from sassperf.flow.trace import Step
+from sassperf.machine.model import Gpu
+from sassperf.timing.decoding import FETCH_LINE_BYTES
+from sassperf.timing.sm.op import LOAD, Op
+from sassperf.timing.workload import Workload
+
+_LINE_BYTES: Final = 128
+_WORD_BYTES: Final = 4
+_ASSUMED_SHARED_KB: Final = 32
+_INSTRUCTIONS_PER_LINE: Final = 8
+_L1_INSTRUCTION_RAMP: Final = 1.25
+"""An instruction cache misses on every line once the loop is this many times its size."""
+
+Decoded = Sequence[tuple[Step, Op]]
+
+
+def price_spills(period: Decoded, workload: Workload, warps: int, gpu: Gpu) -> list[Assumption]:
+    """Sets how often each load from local memory misses L1, from how much was touched since its last use."""
+    local = [(step, op) for step, op in period if step.access and step.access.space == "local" and step.lanes]
+    if not local:
+        return []
+    uses_shared = any(step.access and step.access.space == "shared" for step, _ in period)
+    capacity = _l1_bytes(workload, uses_shared, gpu)
+    constants = gpu.constants
+    live: OrderedDict[int, None] = OrderedDict()
+    for step, op in local * 2:
+        assert step.access is not None
+        first = (step.access.address if step.access.address is not None else -op.address) // _WORD_BYTES
+        for word in range(first, first + max(1, step.access.bytes_per_lane // _WORD_BYTES)):
+            if op.action == LOAD and word == first:
+                distance = _distance(live, word) * _LINE_BYTES * warps
+                op.miss_share = _ramp(distance / capacity, constants.l1_first_miss, constants.l1_all_miss)
+            live.pop(word, None)
+            # A last use marks the line as the first to go.
+            if "LU" not in step.instruction.operation.modifiers or constants.variant & 1024:
+                live[word] = None
+    if workload.shared_bytes is None and uses_shared:
+        message = (
+            f"L1 holds the spills in what shared memory leaves it; with {_ASSUMED_SHARED_KB} KB assumed"
+            f" for each block, that is {capacity // 1024} KB. A cubin has the real size."
+        )
+        return [Assumption("l1-size-assumed", message)]
+    return []
+
+
+def price_fetches(period: Decoded, code_bytes: int, gpu: Gpu) -> None:
+    """Sets what fetching costs a loop of this size."""
+    constants = gpu.constants
+    if code_bytes <= constants.l0_instruction_bytes:
+        return
+    past_l1 = _ramp(code_bytes / constants.l1_instruction_bytes, 1, _L1_INSTRUCTION_RAMP)
+    past_l2 = _ramp(code_bytes / constants.l2_instruction_bytes, 1, _L1_INSTRUCTION_RAMP)
+    beyond = constants.l2_instruction_miss - constants.l1_instruction_miss
+    per_instruction = (1 + (constants.l1_instruction_miss - 1) * past_l1 + beyond * past_l2) if past_l1 else 0
+    for step, op in {id(op): (step, op) for step, op in period}.values():
+        if op.address % FETCH_LINE_BYTES == 0:
+            op.fetch = round(per_instruction * _INSTRUCTIONS_PER_LINE)
+        target = step.instruction.target
+        if step.taken and (target is None or not 0 < target - op.address <= 2 * FETCH_LINE_BYTES):
+            op.stall += constants.l0_instruction_miss
+            op.refill += constants.l0_instruction_miss
+
+
+def _l1_bytes(workload: Workload, uses_shared: bool, gpu: Gpu) -> int:
+    """The driver gives shared memory the least room in which most blocks fit, however few are launched."""
+    limits = gpu.limits
+    per_block = workload.shared_bytes
+    if per_block is None:
+        per_block = _ASSUMED_SHARED_KB * 1024 * uses_shared + limits.shared_reserved
+    blocks = min(workload.blocks_possible, limits.shared // per_block) if per_block else 0
+    sizes = [min(1024 * size, limits.shared) for size in gpu.constants.shared_carveouts]
+    carveout = min((size for size in sizes if size >= blocks * per_block), default=limits.shared)
+    return max(_LINE_BYTES, limits.l1_and_shared - carveout)
+
+
+def _distance(live: OrderedDict[int, None], word: int) -> int:
+    return next((count for count, other in enumerate(reversed(live), 1) if other == word), len(live) + 1)
+
+
+def _ramp(value: float, low: float, high: float) -> float:
+    return min(1.0, max(0.0, (value - low) / (high - low))) if high > low else float(value > low)

@@ -1,0 +1,76 @@
+"""What one memory instruction costs on its way through the load-store unit."""
+
+from typing import Final
+
+from sassperf.flow.trace import Access, Step
+from sassperf.isa.effects import effects_of
+from sassperf.isa.operands import Address
+from sassperf.machine.constants import Constants
+from sassperf.timing.sm import op as ops
+from sassperf.timing.sm.load_store import WAVEFRONT_CYCLES
+from sassperf.timing.sm.op import Op
+from sassperf.timing.workload import MemoryLevel
+
+SECTOR_BYTES: Final = 32
+
+_REGISTER_TRANSFER: Final = 2
+"""Cycles to send one register of all lanes to the load-store unit."""
+_READ_LATENCY: Final = 6
+_PASS_BYTES: Final = 4
+_STORES: Final = frozenset({"STG", "STL", "ST", "RED", "REDG"})
+_ATOMICS: Final = frozenset({"ATOMG", "ATOM"})
+_COMMITS: Final = frozenset({"LDGDEPBAR"})
+_PAST_L1: Final = frozenset({"GPU", "SYS", "BYPASS"})
+
+
+def decode_memory(op: Op, step: Step, constants: Constants, memory: MemoryLevel) -> None:
+    operation = step.instruction.operation
+    effects = effects_of(operation)
+    registers = sum(len(slot.registers) for slot in effects.slots) if step.lanes else 0
+    addresses = sum(isinstance(operand, Address) for operand in operation.operands)
+    sends_data = int(len(effects.slots) > addresses)
+    op.kind = ops.MEMORY
+    op.transfer = _REGISTER_TRANSFER * max(1, registers)
+    op.read_latency = _READ_LATENCY + sends_data
+    op.wavefronts = 1
+    access = step.access if step.lanes else None
+    # The tables give the latency of the simplest access; the simulator adds its transfer and its wavefront.
+    latency = float(op.latency)
+    if access is None:
+        op.is_global = op.latency > 2 * constants.shared_latency
+        if operation.opcode in _COMMITS:
+            op.action = ops.COPY_COMMIT
+            op.is_global = True
+    elif access.space in ("shared", "constant"):
+        op.wavefronts = max(1, access.wavefronts)
+        latency = constants.shared_latency + sends_data
+        if operation.opcode != "LDSM" and access.bytes_per_lane > _PASS_BYTES:
+            latency += max(0, access.ideal_wavefronts - 1)
+    else:
+        _through_l1(op, step, access, constants, memory)
+        latency = constants.l1_latency - _REGISTER_TRANSFER + max(0, access.bytes_per_lane // _PASS_BYTES - 1)
+        if op.action == ops.ASYNC_COPY:
+            latency += constants.async_copy_latency
+    op.latency = max(1, round(latency) - _REGISTER_TRANSFER - WAVEFRONT_CYCLES)
+
+
+def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory: MemoryLevel) -> None:
+    operation = step.instruction.operation
+    op.is_global = True
+    op.lines = access.lines
+    op.bytes = access.sectors * SECTOR_BYTES
+    op.wavefronts = max(1, access.lines, access.bytes_per_lane // (2 * _PASS_BYTES))
+    op.in_dram = memory == "dram" and access.space == "global"
+    past_l1 = operation.opcode in _ATOMICS or (
+        not _PAST_L1.isdisjoint(operation.modifiers)
+        and not {"STRONG", "BYPASS"}.isdisjoint(operation.modifiers)
+    )
+    if operation.opcode in _STORES:
+        op.action = ops.STORE
+        return
+    op.action = ops.ASYNC_COPY if operation.opcode == "LDGSTS" else ops.LOAD
+    if access.space == "global" and (memory != "l1" or past_l1):
+        op.miss_share = 1.0
+    if op.action == ops.ASYNC_COPY:
+        wavefronts = max(op.wavefronts, access.wavefronts)
+        op.wavefronts = max(1, round(wavefronts * (constants.async_copy_bank_share if op.miss_share else 1)))

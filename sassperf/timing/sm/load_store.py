@@ -1,0 +1,164 @@
+"""The memory path: a queue for each scheduler, then the banks that shared memory and L1 have in common.
+
+The banks pass one wavefront a cycle, but one warp only every other cycle, so two warps are served at once.
+"""
+
+from typing import Final
+
+from sassperf.machine.constants import Constants
+from sassperf.timing.sm.l2_link import L2Link
+from sassperf.timing.sm.op import (
+    ASYNC_COPY,
+    COPY_COMMIT,
+    LOAD,
+    LONG_SCOREBOARD,
+    NEVER,
+    SHORT_SCOREBOARD,
+    STORE,
+    Op,
+)
+from sassperf.timing.sm.warp import Warp
+
+WAVEFRONT_CYCLES: Final = 2
+"""For one warp; as many warps are served at once."""
+
+
+class Request:
+    def __init__(self, warp: Warp, op: Op, issued: int) -> None:
+        self.warp = warp
+        self.op = op
+        self.issued = issued
+        self.remaining = op.wavefronts * WAVEFRONT_CYCLES
+        self.not_before = 0
+
+
+class Queue:
+    """One scheduler's memory instructions that the SM has not accepted yet."""
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        self.requests: list[Request] = []
+        self.head_ready = NEVER
+
+    def is_full(self) -> bool:
+        return len(self.requests) >= self.depth
+
+    def push(self, request: Request) -> None:
+        if not self.requests:
+            self.head_ready = request.issued + request.op.transfer
+        self.requests.append(request)
+
+    def pop(self, now: int) -> Request:
+        request = self.requests.pop(0)
+        self.head_ready = now + self.requests[0].op.transfer if self.requests else NEVER
+        return request
+
+
+class LoadStoreUnit:
+    def __init__(self, constants: Constants, link: L2Link) -> None:
+        self.link = link
+        self.queues = [Queue(constants.memory_queue_depth) for _ in range(constants.schedulers)]
+        self.capacity = constants.memory_requests_in_flight
+        self.accept_interval = constants.memory_accept_interval
+        self.store_backlog = constants.store_backlog
+        self.l1_latency = int(constants.l1_latency)
+        self.variant = constants.variant
+        self.next_accept = 0
+        self.next_queue = 0
+        self.waiting: list[Request] = []
+        self.serving: list[Request] = []
+        self.pending = 0
+        self.taken_until = 0
+        """Until then an asynchronous MMA has the banks, and it goes first."""
+        self.loads_done = 0
+
+    def submit(self, queue: Queue, warp: Warp, op: Op, now: int) -> None:
+        if op.write_scoreboard >= 0:
+            warp.scoreboards[op.write_scoreboard].expect(
+                LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD
+            )
+        if op.read_scoreboard >= 0:
+            warp.scoreboards[op.read_scoreboard].expect(LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD)
+        warp.in_memory_unit += 1
+        self.pending += 1
+        queue.push(Request(warp, op, now))
+
+    def step(self, now: int) -> None:
+        if now >= self.next_accept and len(self.waiting) < self.capacity:
+            self._accept(now)
+        if self.waiting and len(self.serving) < WAVEFRONT_CYCLES:
+            self._start(now)
+        banks_free = now >= self.taken_until
+        index = 0
+        while index < len(self.serving):
+            request = self.serving[index]
+            if banks_free:
+                request.remaining -= 1
+            if request.remaining <= 0 and now >= request.not_before:
+                self.serving.pop(index)
+                self._finish(request, now + 1)
+            else:
+                index += 1
+
+    def _accept(self, now: int) -> None:
+        count = len(self.queues)
+        for turn in range(count):
+            queue = self.queues[(self.next_queue + turn) % count]
+            if queue.head_ready <= now:
+                self.next_queue = (self.next_queue + turn + 1) % count
+                self.next_accept = now + self.accept_interval
+                request = queue.pop(now)
+                self.waiting.append(request)
+                self._release(request, request.op.read_scoreboard, now, now + request.op.read_latency)
+                return
+
+    def _start(self, now: int) -> None:
+        index = 0
+        while index < len(self.waiting) and len(self.serving) < WAVEFRONT_CYCLES:
+            request = self.waiting[index]
+            if request.warp.being_served:
+                if self.variant & 1:
+                    return
+                index += 1
+                continue
+            self.serving.append(self.waiting.pop(index))
+            request.warp.being_served = True
+            op = request.op
+            if op.action == STORE:
+                request.not_before = self.link.store(now, op.bytes, op.lines, op.in_dram) - self.store_backlog
+
+    def _finish(self, request: Request, now: int) -> None:
+        warp, op = request.warp, request.op
+        done = now + op.latency
+        if op.action == LOAD or op.action == ASYNC_COPY:
+            done = self._load(warp, op, now, done)
+        if op.action == ASYNC_COPY:
+            warp.copies_done = done
+        elif op.action == COPY_COMMIT:
+            done = max(done, warp.copies_done)
+        self._release(request, op.write_scoreboard, now, done)
+        warp.in_memory_unit -= 1
+        self.pending -= 1
+        warp.being_served = False
+
+    def _load(self, warp: Warp, op: Op, now: int, hit: int) -> int:
+        """L1 returns loads in order, so a hit waits behind an earlier miss."""
+        done = hit
+        warp.misses_due += op.miss_share
+        if op.miss_share and warp.misses_due >= 1.0:
+            warp.misses_due -= 1.0
+            warp.lines_in_flight = op.lines + (warp.lines_in_flight if warp.loads_done > hit else 0)
+            back = self.link.load(now, op.bytes, op.lines, warp.lines_in_flight, op.in_dram)
+            done = back + op.latency - self.l1_latency
+        done = max(done, self.loads_done if self.variant & 2 else warp.loads_done)
+        warp.loads_done = done
+        self.loads_done = done
+        return done
+
+    def _release(self, request: Request, scoreboard: int, now: int, time: int) -> None:
+        if scoreboard >= 0:
+            reason = LONG_SCOREBOARD if request.op.is_global else SHORT_SCOREBOARD
+            board = request.warp.scoreboards[scoreboard]
+            board.unresolved -= 1
+            board.release(now, time, reason, request.op.address)
+            request.warp.wake(now + 1)

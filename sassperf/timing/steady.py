@@ -1,0 +1,119 @@
+"""The steady state of a loop: simulate until the rate has settled, then explain it with the bounds."""
+
+from dataclasses import dataclass, replace
+from statistics import linear_regression
+from typing import Final
+
+from sassperf.machine.model import Gpu
+from sassperf.timing.bounds import bottleneck, loads_of
+from sassperf.timing.issues import issues_of
+from sassperf.timing.program import Program, stage_waits
+from sassperf.timing.sm import op as ops
+from sassperf.timing.sm.simulator import Simulator
+from sassperf.timing.workload import Issue, Timing, Workload
+
+_ISSUE_BUDGET: Final = 40_000
+"""Short loops get more trips, since their warps take longer to find a rhythm and cost little to run."""
+_FEWEST_TRIPS: Final = 6
+_MOST_TRIPS: Final = 96
+_WARM_UP_SHARE: Final = 3
+_RECORDED_TRIPS: Final = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    cycles: float
+    stalls: dict[str, float]
+
+
+def time_loop(workload: Workload, gpu: Gpu, record: bool = False) -> Timing:
+    program = Program(workload, gpu)
+    simulator = program.simulator()
+    rate = settled_rate(program, simulator)
+    loads = loads_of(program)
+    # A queue that is still filling makes a short simulation look faster than its unit allows.
+    cycles = max(rate.cycles, *loads.bounds.values())
+    timing = Timing(
+        cycles=cycles,
+        warps=program.warps,
+        bottleneck=bottleneck(cycles, loads.bounds, _with_named_barrier(program, rate.stalls)),
+        bounds=loads.bounds,
+        pipe_cycles=loads.mean,
+        ncu_tensor_cycles=loads.ncu_tensor,
+        stalls=rate.stalls,
+        shared_wavefronts=_wavefronts(program),
+        assumptions=tuple(dict.fromkeys(program.assumptions)),
+        issues=_record(program, simulator) if record else (),
+    )
+    return _paced_by_consumers(timing, program)
+
+
+def settled_rate(program: Program, simulator: Simulator) -> Rate:
+    """The slope of time against progress, while all warps still run."""
+    length = sum(len(role.trips[0]) * len(role.warps) for role in program.roles)
+    period = max(len(role.trips) for role in program.roles)
+    trips = max(_FEWEST_TRIPS, period * 2, min(_MOST_TRIPS, _ISSUE_BUDGET // length))
+    warm_up = trips // _WARM_UP_SHARE
+    simulator.run(warm_up * program.warps)
+    stalls_before = simulator.stalls()
+    progress, times = [simulator.progress()], [simulator.now]
+    for trip in range(warm_up + 1, trips + 1):
+        simulator.run(trip * program.warps)
+        progress.append(simulator.progress())
+        times.append(simulator.now)
+    done = (progress[-1] - progress[0]) * program.warps
+    if not done:
+        return Rate(0.0, {})
+    stalls = zip(ops.STALL_NAMES, stalls_before, simulator.stalls(), strict=True)
+    return Rate(
+        linear_regression(progress, times).slope,
+        {name: (after - before) / done for name, before, after in stalls if after > before},
+    )
+
+
+def _with_named_barrier(program: Program, stalls: dict[str, float]) -> dict[str, float]:
+    """Nsight Compute also says `barrier` of a wait for wgmma, which is a matter of latency."""
+    kinds = {op.kind for role in program.roles for op in role.ops()}
+    if ops.BARRIER_SYNC in kinds and ops.MMA_WAIT not in kinds:
+        return {"named_barrier" if name == "barrier" else name: cycles for name, cycles in stalls.items()}
+    return stalls
+
+
+def _wavefronts(program: Program) -> float:
+    total = 0.0
+    for role in program.roles:
+        each = sum(step.access.wavefronts for trip in role.steps for step in trip if step.access)
+        total += each * len(role.warps) / len(role.steps)
+    return total / program.warps
+
+
+def _record(program: Program, simulator: Simulator) -> tuple[Issue, ...]:
+    simulator.events = []
+    simulator.run(simulator.trips + (_RECORDED_TRIPS + 2) * program.warps)
+    return issues_of(program, simulator.events, skip_first=True)
+
+
+def _paced_by_consumers(timing: Timing, program: Program) -> Timing:
+    """A producer can refill a stage no sooner than its consumers empty one."""
+    workload = program.workload
+    copies = any(
+        op.kind == ops.BULK_COPY or op.action == ops.ASYNC_COPY for role in program.roles for op in role.ops()
+    )
+    stages = max(len(stage_waits(role.steps[0])) for role in program.roles)
+    if not copies or not stages:
+        return timing
+    cycles = timing.cycles
+    for partner in workload.partners:
+        trips = [trips[0] for trips in partner.warps if trips]
+        taken = max((len(stage_waits(trip)) for trip in trips), default=0)
+        if taken and any(step.matrix for trip in trips for step in trip):
+            consumers = Program(replace(workload, trace=partner, partners=(workload.trace,)), program.gpu)
+            if consumers.warps:
+                pace = settled_rate(consumers, consumers.simulator()).cycles
+                cycles = max(cycles, pace * stages / taken)
+    if cycles == timing.cycles:
+        return timing
+    waiting = timing.stalls.get("long_scoreboard", 0) + cycles - timing.cycles
+    return replace(
+        timing, cycles=cycles, bottleneck="barrier", stalls={**timing.stalls, "long_scoreboard": waiting}
+    )
