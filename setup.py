@@ -9,7 +9,9 @@ from setuptools import Distribution, Extension, find_namespace_packages, setup
 from setuptools.errors import BaseError, CCompilerError
 
 # Compiled with mypyc. The same source runs unchanged where it is not compiled.
-COMPILED_MODULES: list[str] = []
+COMPILED_MODULES = sorted(
+    path.as_posix() for path in Path("sassperf/timing/sm").glob("*.py") if path.stem != "__init__"
+)
 
 DATA_FOLDERS = ["grammars", "arch_tables"]
 

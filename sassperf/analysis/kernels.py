@@ -97,7 +97,9 @@ class KernelAnalysis:
 
     def workload(self, trace: Trace, partners: tuple[Trace, ...] = ()) -> Workload:
         residency = self.residency
-        return Workload(trace, residency.warps, self.options.memory, residency.shared_bytes, partners)
+        unknown = self.listed.resources.static_shared is None and not residency.shared_per_block
+        shared_bytes = None if unknown else residency.shared_per_block
+        return Workload(trace, residency.warps, self.options.memory, shared_bytes, partners)
 
     def guesses_about(self, instructions: tuple[Instruction, ...]) -> list[Assumption]:
         """The assumptions that come from the listing, the GPU and the launch, for this part of the code."""

@@ -32,11 +32,6 @@ class Residency:
     def block_warps(self) -> int:
         return warps_of(self.block)
 
-    @property
-    def shared_bytes(self) -> int:
-        """Shared memory of all resident blocks."""
-        return self.shared_per_block * ceil(self.warps / self.block_warps)
-
 
 def warps_of(block: Block) -> int:
     return ceil(prod(block) / WARP_SIZE)

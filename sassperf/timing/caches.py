@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Final
 
 from sassperf.assumptions import Assumption
-from sassperf.flow.trace import Step
+from sassperf.flow.trace import WARP_SIZE, Step
+from sassperf.isa.effects import effects_of
 from sassperf.machine.model import Gpu
 from sassperf.timing.decoding import FETCH_LINE_BYTES
+from sassperf.timing.occupancy import occupancy
 from sassperf.timing.sm.op import LOAD, Op
 from sassperf.timing.workload import Workload
 
@@ -27,7 +29,7 @@ def price_spills(period: Decoded, workload: Workload, warps: int, gpu: Gpu) -> l
     if not local:
         return []
     uses_shared = any(step.access and step.access.space == "shared" for step, _ in period)
-    capacity = _l1_bytes(workload, uses_shared, gpu)
+    capacity = _l1_bytes(period, workload, uses_shared, gpu)
     constants = gpu.constants
     live: OrderedDict[int, None] = OrderedDict()
     for step, op in local * 2:
@@ -68,15 +70,19 @@ def price_fetches(period: Decoded, code_bytes: int, gpu: Gpu) -> None:
             op.refill += constants.l0_instruction_miss
 
 
-def _l1_bytes(workload: Workload, uses_shared: bool, gpu: Gpu) -> int:
+def _l1_bytes(period: Decoded, workload: Workload, uses_shared: bool, gpu: Gpu) -> int:
     """The driver gives shared memory the least room in which most blocks fit, however few are launched."""
     limits = gpu.limits
-    per_block = workload.shared_bytes
-    if per_block is None:
-        per_block = _ASSUMED_SHARED_KB * 1024 * uses_shared + limits.shared_reserved
-    blocks = min(workload.blocks_possible, limits.shared // per_block) if per_block else 0
+    shared = workload.shared_bytes
+    if shared is None:
+        shared = _ASSUMED_SHARED_KB * 1024 * uses_shared
+    # A loop that spills uses all of its kernel's registers.
+    written = (register for step, _ in period for register in effects_of(step.instruction.operation).writes)
+    registers = 1 + max((number for file, number in written if file == "R"), default=0)
+    room = occupancy(gpu, WARP_SIZE * len(workload.trace.warps), registers, shared)
+    wanted = room.blocks_per_sm * room.shared_per_block
     sizes = [min(1024 * size, limits.shared) for size in gpu.constants.shared_carveouts]
-    carveout = min((size for size in sizes if size >= blocks * per_block), default=limits.shared)
+    carveout = min((size for size in sizes if size >= wanted), default=limits.shared)
     return max(_LINE_BYTES, limits.l1_and_shared - carveout)
 
 

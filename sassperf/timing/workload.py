@@ -19,9 +19,7 @@ class Workload:
     """Warps resident on the SM. Warp i is warp i mod the block's size, and belongs to scheduler i mod 4."""
     memory: MemoryLevel = "l2"
     shared_bytes: int | None = 0
-    """Shared memory of one block, as allocated; None if it is not known."""
-    blocks_possible: int = 1
-    """The blocks that registers and warps would let an SM hold. The driver sizes L1 for them."""
+    """Shared memory of one block, which L1 has to do without; None if it is not known."""
     partners: tuple[Trace, ...] = ()
     """Loops that the block's other warps run meanwhile, in a warp-specialised kernel."""
 

@@ -9,7 +9,7 @@ from sassperf.timing.sm.load_store import LoadStoreUnit
 
 
 class InOrderUnit:
-    """A pipe behind a short queue. An instruction keeps its place in the queue for a while after it starts."""
+    """A pipe behind a short queue. An instruction keeps its place there for a while after it starts."""
 
     def __init__(self, depth: int, hold: int) -> None:
         self.hold = hold
