@@ -1,6 +1,6 @@
 """Runs the commands that README.md and docs/ quote, and pastes in what they print.
 
-A `console` block is kept true if each of its commands starts with `$ sassperf` or `$ python examples/` and it
+A `console` block is kept true if each of its commands starts with `$ sassperf` and it
 is not marked `console illustration`. Commands run from the repository's root, and may be piped through
 `head`, `grep` and the like.
 """
@@ -16,8 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BLOCK = re.compile(r"^```console\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)$", re.MULTILINE)
-PYTHON = shlex.quote(sys.executable)
-PRELUDE = f'python() {{ {PYTHON} "$@"; }}; sassperf() {{ python -m sassperf "$@"; }}; '
+PRELUDE = f'sassperf() {{ {shlex.quote(sys.executable)} -m sassperf "$@"; }}; '
 
 
 def pages() -> list[Path]:
@@ -38,7 +37,7 @@ def transcript(command: str) -> str:
 
 def refreshed_block(block: re.Match[str]) -> str:
     commands = COMMAND.findall(block[1])
-    if not commands or not all(each.startswith(("sassperf ", "python examples/")) for each in commands):
+    if not commands or not all(each.startswith("sassperf ") for each in commands):
         return block[0]
     return "```console\n" + "".join(map(transcript, commands)) + "```"
 

@@ -1,0 +1,53 @@
+import gzip
+import json
+from collections import namedtuple
+from dataclasses import asdict
+from types import SimpleNamespace
+
+import pytest
+from running import ROOT, SAMPLES, run
+
+import sassperf
+from sassperf import Options
+from sassperf.reading.tools import find_tools
+
+LISTING = SAMPLES / "hgemm.sm_80.sass"
+
+
+def test_the_api_and_the_command_agree():
+    (kernel,) = sassperf.estimate(LISTING, Options(warps=8), details=True).kernels
+    (printed,) = run("estimate", LISTING, "--warps", 8, "--format", "json", "--view", "details").document["kernels"]
+    assert json.loads(json.dumps(asdict(kernel))) == {**printed, "straight_line": None}
+
+
+def test_paths_bytes_and_text_agree():
+    sources = [LISTING, str(LISTING), LISTING.read_bytes(), LISTING.read_text()]
+    loops = [sassperf.estimate(source).kernels[0].loops for source in sources]
+    assert loops == [kernel.loops for kernel in sassperf.estimate(sources).kernels] == [loops[0]] * 4
+
+
+def test_nothing_to_estimate_raises_and_a_partial_failure_does_not():
+    with pytest.raises(sassperf.SassperfError, match=r"missing\.sass"):
+        sassperf.estimate("missing.sass")
+    report = sassperf.estimate(["missing.sass", LISTING])
+    assert ([error.input for error in report.errors], len(report.kernels)) == (["missing.sass"], 1)
+
+
+@pytest.mark.parametrize(
+    "options", [{"warps": 0}, {"warps": 2.5}, {"block": 128}, {"memory": "l3"}, {"kernel": "("}, {"cluster": 0}]
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(sassperf.UsageError):
+        Options(**options)
+
+
+@pytest.mark.skipif(not find_tools("nvdisasm"), reason="needs nvdisasm")
+def test_a_triton_kernel_brings_its_launch():
+    cubin = next((ROOT / "corpus").rglob("triton_matmul_float16_128x128x64_stages4.cubin.gz"))
+    metadata = namedtuple("Metadata", "name num_warps num_stages shared")("matmul", 4, 4, 131072)
+    compiled = SimpleNamespace(asm={"cubin": gzip.decompress(cubin.read_bytes())}, metadata=metadata)
+    (kernel,) = sassperf.estimate(compiled).kernels
+    assert (kernel.block_source, kernel.warps_source) == ("required", "occupancy")
+    assert kernel.warps * 32 == kernel.block[0]
+    assert kernel.metadata["num_stages"] == "4"
+    assert kernel.loops[0].macs_per_iteration == 128 * 128 * 64
