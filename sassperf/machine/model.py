@@ -52,6 +52,8 @@ class InstructionTiming:
     """For the tensor and FP64 pipes: cycles from its issue until it takes the result bus, if not as usual."""
     freeze: int = 0
     """Cycles for which it stops its whole scheduler."""
+    coupled: bool = False
+    """Stall counts alone time it here. Any scoreboard on it is for chips where its latency varies."""
 
 
 REQUIRED_TIMING = frozenset(each.name for each in fields(InstructionTiming) if each.default is MISSING)

@@ -115,6 +115,8 @@ def _arithmetic(op: Op, step: Step, timing: InstructionTiming, gpu: Gpu) -> None
         op.pipe = ops.TENSOR
     op.is_matrix = step.matrix is not None
     op.turnaround = gpu.constants.tensor_turnaround
+    if timing.coupled:
+        op.write_scoreboard = op.read_scoreboard = -1
     op.freeze = timing.freeze
     op.interval -= timing.freeze
     written = _registers_written(step.instruction.operation)
@@ -156,6 +158,8 @@ def _reads(operation: Operation, banks: int, matrix_interval: int) -> list[Read]
 
 def _place_matrix_reads(reads: list[Read], interval: int) -> None:
     """A is read right after the issue, C in the interval's last cycles, and B two cycles before its end."""
+    if interval <= 2:  # One step of an HMMA.884 leaves B no cycle before C.
+        reads = sorted(reads, key=lambda read: read.slot == 1)
     cycle = 1
     for read in reads:
         if read.slot:
