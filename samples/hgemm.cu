@@ -1,23 +1,26 @@
 // C = A * B^T in half precision with FP32 accumulation: 128 x 128 x 32 tiles on 8 warps, two cp.async stages.
-// Rows of 40 halves keep ldmatrix free of bank conflicts; the `unpadded` variant shows what they cost.
+// A swizzle keeps shared memory free of bank conflicts; the `unswizzled` variant shows what they cost.
 // listing: sm_80 sm_90
-// listing unpadded: sm_80 -- -DPITCH=32
+// listing unswizzled: sm_80 -- -DSWIZZLE=0
 #include <cuda_fp16.h>
 
-#ifndef PITCH
-#define PITCH 40
+#ifndef SWIZZLE
+#define SWIZZLE 3
 #endif
+
+// Where a tile keeps the 8 halves that are a row's `chunk`.
+__device__ __forceinline__ int place(int row, int chunk) { return row * 32 + (chunk ^ (row >> 1 & SWIZZLE)) * 8; }
 
 __device__ __forceinline__ unsigned shared_address(const half* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
 __device__ __forceinline__ void copy_tile(half* tile, const half* matrix, int depth) {
-  const int row = threadIdx.x / 4, column = threadIdx.x % 4 * 8;
+  const int row = threadIdx.x / 4, chunk = threadIdx.x % 4;
 #pragma unroll
   for (int first = 0; first < 128; first += 64)
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(tile + (first + row) * PITCH + column)),
-                 "l"(matrix + (first + row) * depth + column));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(tile + first * 32 + place(row, chunk))),
+                 "l"(matrix + (first + row) * depth + chunk * 8));
 }
 
 __device__ __forceinline__ void load_fragment(unsigned (&r)[4], const half* row) {
@@ -33,7 +36,7 @@ __device__ __forceinline__ void multiply(float (&c)[4], const unsigned (&a)[4], 
 }
 
 __global__ void __launch_bounds__(256) hgemm(const half* a, const half* b, float* c, int columns, int depth) {
-  __shared__ __align__(128) half a_tiles[2][128 * PITCH], b_tiles[2][128 * PITCH];
+  __shared__ __align__(128) half a_tiles[2][128 * 32], b_tiles[2][128 * 32];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const int warp_row = warp / 4 * 64, warp_column = warp % 4 * 32;
   a += blockIdx.y * 128 * depth;
@@ -50,17 +53,18 @@ __global__ void __launch_bounds__(256) hgemm(const half* a, const half* b, float
     copy_tile(a_tiles[~step & 1], a + next, depth);
     copy_tile(b_tiles[~step & 1], b + next, depth);
 #pragma unroll
-    for (int k = 0; k < 32; k += 16) {
+    for (int chunk = 0; chunk < 4; chunk += 2) {
       unsigned left[4][4], right[2][4];
-      const int corner = lane % 16 * PITCH + lane / 16 * 8 + k;
+      const half* a_row = a_tiles[step & 1] + place(warp_row + lane % 16, chunk + lane / 16);
+      const half* b_row = b_tiles[step & 1] + place(warp_column + lane / 16 * 8 + lane % 8, chunk + lane / 8 % 2);
 #pragma unroll
-      for (int m = 0; m < 4; ++m) load_fragment(left[m], a_tiles[step & 1] + (warp_row + 16 * m) * PITCH + corner);
+      for (int m = 0; m < 4; ++m) load_fragment(left[m], a_row + 16 * 32 * m);
 #pragma unroll
-      for (int n = 0; n < 2; ++n) load_fragment(right[n], b_tiles[step & 1] + (warp_column + 16 * n) * PITCH + corner);
+      for (int n = 0; n < 2; ++n) load_fragment(right[n], b_row + 16 * 32 * n);
 #pragma unroll
       for (int m = 0; m < 4; ++m)
 #pragma unroll
-        for (int n = 0; n < 4; ++n) multiply(total[m][n], left[m], right[n / 2][n % 2], right[n / 2][n % 2 + 2]);
+        for (int n = 0; n < 4; ++n) multiply(total[m][n], left[m], right[n / 2][n % 2 * 2], right[n / 2][n % 2 * 2 + 1]);
     }
   }
   asm volatile("cp.async.wait_all;");

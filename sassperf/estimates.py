@@ -121,7 +121,7 @@ class KernelEstimate:
     """`flag`, `occupancy` or `one-block`."""
     block: tuple[int, int, int]
     block_source: str
-    """`flag`, `required`, `warps`, `max-threads` or `default`."""
+    """`flag`, `required`, `warps`, `max-threads`, `code` or `default`."""
     registers: int | None
     cluster: int
     sm_share: float

@@ -34,6 +34,12 @@ def run(*arguments):
 
 def loop_listing(*body, name="kernel", arch="sm_90"):
     """A kernel that is one counted loop around `body`."""
-    lines = ["IADD3 R2, R2, 0x1, RZ", *body, "ISETP.NE.AND P0, PT, R2, c[0x0][0x210], PT", "@P0 BRA 0x0", "EXIT"]
+    lines = [
+        "IADD3 R2, R2, 0x1, RZ",
+        *body,
+        "ISETP.NE.AND P0, PT, R2, c[0x0][0x210], PT",
+        "@P0 BRA 0x0",
+        "EXIT",
+    ]
     code = [f"[B------:R-:W-:-:S04] /*{16 * n:04x}*/ {text} ;" for n, text in enumerate(lines)]
     return "\n".join([f"code for {arch}", f"Function : {name}", *code, ""])

@@ -16,7 +16,9 @@ LISTING = SAMPLES / "hgemm.sm_80.sass"
 
 def test_the_api_and_the_command_agree():
     (kernel,) = sassperf.estimate(LISTING, Options(warps=8), details=True).kernels
-    (printed,) = run("estimate", LISTING, "--warps", 8, "--format", "json", "--view", "details").document["kernels"]
+    (printed,) = run("estimate", LISTING, "--warps", 8, "--format", "json", "--view", "details").document[
+        "kernels"
+    ]
     assert json.loads(json.dumps(asdict(kernel))) == {**printed, "straight_line": None}
 
 
@@ -34,7 +36,8 @@ def test_nothing_to_estimate_raises_and_a_partial_failure_does_not():
 
 
 @pytest.mark.parametrize(
-    "options", [{"warps": 0}, {"warps": 2.5}, {"block": 128}, {"memory": "l3"}, {"kernel": "("}, {"cluster": 0}]
+    "options",
+    [{"warps": 0}, {"warps": 2.5}, {"block": 128}, {"memory": "l3"}, {"kernel": "("}, {"cluster": 0}],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(sassperf.UsageError):

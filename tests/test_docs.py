@@ -8,7 +8,9 @@ from running import ROOT
 def test_refresh_finds_and_mends_stale_output(tmp_path):
     page = tmp_path / "page.md"
     untouched = "```console\n$ nvcc kernel.cu\n```\n"
-    page.write_text(untouched + "```console\n$ sassperf estimate samples/tile.sm_90.sass | head -1\nold\n```\n")
+    page.write_text(
+        untouched + "```console\n$ sassperf estimate samples/tile.sm_90.sass | head -1\nold\n```\n"
+    )
 
     def refresh(*flags):
         return subprocess.run([sys.executable, ROOT / "docs/refresh.py", page, *flags]).returncode

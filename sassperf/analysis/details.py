@@ -1,12 +1,13 @@
 """The figures that take further simulations: other warp counts, and the extreme paths."""
 
 from dataclasses import replace
+from math import prod
 
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.loops import LoopAnalysis
-from sassperf.analysis.residency import choose_residency
 from sassperf.estimates import LoopDetails, PathEstimate, RecurrenceEstimate, WarpCount
 from sassperf.isa.effects import effects_of
+from sassperf.timing.occupancy import occupancy
 
 _USUAL_WARP_COUNTS = (4, 8, 16)
 _USUAL_BLOCK_COUNTS = (1, 2, 4)
@@ -21,7 +22,7 @@ def _warp_counts(loop: LoopAnalysis) -> list[int]:
     """The present count, and some usual ones that an SM has room for."""
     residency = loop.owner.residency
     usual: tuple[int, ...] = _USUAL_WARP_COUNTS
-    if loop.owner.launch.shape_known:
+    if residency.block_source in ("flag", "required", "code"):
         usual = tuple(blocks * residency.block_warps for blocks in _USUAL_BLOCK_COUNTS)
     registers = loop.owner.listed.resources.registers or _fewest_registers(loop)
     return sorted({residency.warps, *(warps for warps in usual if _fits(loop.owner, warps, registers))})
@@ -36,9 +37,9 @@ def _fewest_registers(loop: LoopAnalysis) -> int:
 def _fits(analysis: KernelAnalysis, warps: int, registers: int) -> bool:
     if warps > analysis.gpu.limits.warps:
         return False
-    resources = replace(analysis.listed.resources, registers=registers)
-    residency = choose_residency(resources, analysis.gpu, replace(analysis.options, warps=warps))
-    return warps <= residency.room.warps_per_sm and warps % residency.block_warps == 0
+    other = analysis.with_warps(warps).residency
+    room = occupancy(analysis.gpu, prod(other.block), registers, other.shared_per_block)
+    return warps <= room.warps_per_sm and warps % other.block_warps == 0
 
 
 def _with_warps(loop: LoopAnalysis, warps: int) -> WarpCount:

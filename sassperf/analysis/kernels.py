@@ -11,6 +11,7 @@ from sassperf.assumptions import Assumption
 from sassperf.errors import InputError, UsageError
 from sassperf.flow.launch import Launch, Tcgen05Shape
 from sassperf.flow.loops import Loop, find_loops
+from sassperf.flow.roles import smallest_block
 from sassperf.flow.trace import Trace
 from sassperf.flow.tracer import Tracer
 from sassperf.isa.effects import effects_of
@@ -40,7 +41,8 @@ class KernelAnalysis:
         self.options = options
         self.gpu = choose_gpu(kernel.arch, options)
         self.arch = kernel.arch or (str(parse_arch(options.arch)) if options.arch else self.gpu.arch)
-        self.residency = choose_residency(kernel.resources, self.gpu, options)
+        self._lent = tracer
+        self.residency = choose_residency(kernel.resources, self.gpu, options, self._threads_needed)
         self.launch = Launch(
             self.residency.block,
             options.parameters,
@@ -48,7 +50,6 @@ class KernelAnalysis:
             tcgen05_shape(options.tcgen05),
             shape_known=self.residency.block_source in ("flag", "required"),
         )
-        self._lent = tracer
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -93,7 +94,8 @@ class KernelAnalysis:
 
     def with_warps(self, warps: int) -> "KernelAnalysis":
         """What `--warps` would give. What has been traced is shared where the block stays the same."""
-        return KernelAnalysis(self.listed, replace(self.options, warps=warps), self.tracer)
+        block = self.residency.block if self.residency.block_source == "code" else self.options.block
+        return KernelAnalysis(self.listed, replace(self.options, warps=warps, block=block), self.tracer)
 
     def workload(self, trace: Trace, partners: tuple[Trace, ...] = ()) -> Workload:
         residency = self.residency
@@ -121,6 +123,11 @@ class KernelAnalysis:
     @cached_property
     def _without_controls(self) -> frozenset[int]:
         return frozenset(each.address for each in self.listed.instructions if each.control is None)
+
+    def _threads_needed(self) -> int | None:
+        return smallest_block(
+            self.kernel, Launch(parameters=self.options.parameters, branches=self.options.branches)
+        )
 
     def _loop_at(self, address: int, loops: tuple[Loop, ...]) -> Loop:
         if around := [loop for loop in loops if loop.start <= address <= loop.end]:

@@ -1,5 +1,6 @@
 """Chooses the block, and how many warps are resident on one SM."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, prod
 
@@ -12,6 +13,11 @@ from sassperf.options import Options
 from sassperf.timing.occupancy import Occupancy, cluster_guesses, fill_with_clusters, occupancy
 
 DEFAULT_THREADS = 128
+_GUESSED_BLOCKS = {
+    "max-threads": ", the kernel's launch bound",
+    "code": ", the fewest that fill its barriers and warp roles",
+    "default": "",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +43,13 @@ def warps_of(block: Block) -> int:
     return ceil(prod(block) / WARP_SIZE)
 
 
-def choose_residency(resources: Resources, gpu: Gpu, options: Options) -> Residency:
-    """Raises UsageError for a launch that cannot be."""
+def choose_residency(
+    resources: Resources, gpu: Gpu, options: Options, threads_needed: Callable[[], int | None] = lambda: None
+) -> Residency:
+    """`threads_needed` is asked where nothing else tells the block. Raises UsageError for a bad launch."""
     block, block_source = _choose_block(resources, gpu, options)
+    if block_source == "default" and (needed := threads_needed() or 0) > DEFAULT_THREADS:
+        block, block_source = (needed, 1, 1), "code"
     dynamic = resources.dynamic_shared if options.dynamic_shared is None else options.dynamic_shared
     shared = (resources.static_shared or 0) + (dynamic or 0)
     cluster = options.cluster or resources.cluster or 1
@@ -85,9 +95,9 @@ def _check_warps(warps: int, block: Block, gpu: Gpu) -> None:
 
 
 def block_guesses(block: Block, source: str) -> list[Assumption]:
-    if source not in ("max-threads", "default"):
+    reason = _GUESSED_BLOCKS.get(source)
+    if reason is None:
         return []
-    reason = ", the kernel's launch bound" if source == "max-threads" else ""
     return [
         Assumption("block-assumed", f"the block is {block[0]} threads along x{reason}; set it with --block")
     ]

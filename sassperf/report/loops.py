@@ -12,7 +12,7 @@ _BOTTLENECKS = {
     "fma": "the FMA pipes",
     "alu": "the ALU pipe",
     "fp64": "the FP64 pipe",
-    "special": "the special-function pipe",
+    "special": "special functions",
     "issue": "issue slots",
     "register-ports": "register ports",
     "shared-memory": "shared memory",
@@ -28,7 +28,7 @@ _CHAIN_LINKS = 8
 def headline(loop: LoopEstimate) -> str:
     figures = [f"{loop.cycles_per_iteration:.1f} cycles per iteration"]
     if loop.tensor_pipe_occupancy:
-        figures.append(f"tensor pipe {loop.tensor_pipe_occupancy:.0%} busy")
+        figures.append(f"tensor pipe {loop.tensor_pipe_occupancy:.0%}")
     return f"Loop {loop.start:#06x}-{loop.end:#06x}: {', '.join(figures)}, bound by {_limit(loop)}"
 
 
@@ -57,11 +57,11 @@ def assumption_list(assumptions: Sequence[Assumption]) -> str:
 
 def _limit(loop: LoopEstimate) -> str:
     if loop.bottleneck == "shared-memory" and _conflicts(loop) >= 0.1 * loop.shared_wavefronts > 0:
-        return "shared-memory bank conflicts"
+        return "bank conflicts"
     recurrence = loop.details.recurrence if loop.details else None
-    if loop.bottleneck == "latency" and recurrence and recurrence.cycles >= 0.7 * loop.cycles_per_iteration:
+    if loop.bottleneck == "latency" and recurrence and recurrence.cycles >= 0.6 * loop.cycles_per_iteration:
         through_accumulator = all("MMA" in _opcode(text) for text in recurrence.instructions)
-        return "the accumulator's latency" if through_accumulator else "the recurrence's latency"
+        return "accumulator latency" if through_accumulator else "recurrence latency"
     return _BOTTLENECKS.get(loop.bottleneck, loop.bottleneck)
 
 
@@ -104,7 +104,11 @@ def _rates(loop: LoopEstimate, kernel: KernelEstimate) -> str:
     rows = []
     if loop.tensor_pipe_occupancy:
         rows.append(
-            ("Tensor pipe busy", percent(loop.tensor_pipe_occupancy), "of cycles it can take no more work")
+            (
+                "Tensor pipe busy",
+                percent(loop.tensor_pipe_occupancy),
+                "of cycles in which it can take no more work",
+            )
         )
         rows.append(
             ("Nsight Compute reads", percent(loop.ncu_tensor_active), "sm__pipe_tensor_cycles_active")

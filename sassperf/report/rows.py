@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from sassperf.estimates import KernelEstimate
-from sassperf.reading.demangle import demangle
 from sassperf.report.kernels import unknown_opcode_warning
-from sassperf.report.text import WIDTH, plural, short_name, table, wrap
+from sassperf.report.names import distinct_names
+from sassperf.report.text import WIDTH, bare_name, plural, table, wrap
 
 
 def _cycles(kernel: KernelEstimate) -> float:
@@ -20,7 +20,7 @@ def _descending(figure: str) -> Callable[[KernelEstimate], float]:
 
 
 SORT_KEYS: Mapping[str, Callable[[KernelEstimate], float | str]] = {
-    "name": lambda kernel: demangle(kernel.name).removeprefix("void "),
+    "name": lambda kernel: bare_name(kernel.name),
     "cycles": _descending("cycles_per_iteration"),
     "tensor": _descending("tensor_pipe_occupancy"),
     "peak": _descending("peak_share"),
@@ -36,16 +36,15 @@ def kernel_rows(kernels: Sequence[KernelEstimate]) -> str:
     figures = [_figures(kernel) for kernel in kernels]
     # tabulate makes a column two wider than its header, and puts two spaces between columns.
     widths = [max(len(header) + 2, *(len(row[n]) for row in figures)) for n, header in enumerate(_HEADERS)]
-    name_width = WIDTH - sum(widths) - 2 * len(widths)
-    rows = [(*row, _label(kernel, name_width)) for row, kernel in zip(figures, kernels, strict=True)]
+    names = distinct_names(list(map(_label, kernels)), WIDTH - sum(widths) - 2 * len(widths))
+    rows = [(*row, name) for row, name in zip(figures, names, strict=True)]
     return "\n\n".join([table(rows, (*_HEADERS, "kernel"), "lrrrrll"), _footnotes(kernels)])
 
 
-def _label(kernel: KernelEstimate, width: int) -> str:
+def _label(kernel: KernelEstimate) -> str:
     """Triton gives every configuration of a kernel the same name."""
-    settings = " ".join(f"{key.removeprefix('num_')}={value}" for key, value in kernel.metadata.items())
-    name = short_name(kernel.name, width)
-    return f"{name} {settings}"[:width].rstrip()
+    settings = (f"{key.removeprefix('num_')}={value}" for key, value in kernel.metadata.items())
+    return " ".join([bare_name(kernel.name), *settings])
 
 
 def _figures(kernel: KernelEstimate) -> tuple[str, ...]:

@@ -31,12 +31,16 @@ def shorten(text: str, width: int) -> str:
     return f"{text[: width - 3 - tail]}...{text[len(text) - tail :]}"
 
 
-def short_name(kernel: str, width: int) -> str:
-    """A kernel's demangled name. Where that is too long, its return and parameter types go first."""
+def bare_name(kernel: str) -> str:
+    """A kernel's demangled name without its return and parameter types."""
     name = printable(demangle(kernel))
-    if len(name) > width and name.endswith(")"):
-        name = _PARAMETERS.sub("", name.removeprefix("void ")) or name
-    return shorten(name, width)
+    return _PARAMETERS.sub("", name.removeprefix("void ")) or name
+
+
+def short_name(kernel: str, width: int) -> str:
+    """A kernel's demangled name, in full if that fits."""
+    name = printable(demangle(kernel))
+    return name if len(name) <= width else shorten(bare_name(kernel), width)
 
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> str:

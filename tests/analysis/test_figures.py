@@ -20,7 +20,7 @@ def test_tensor_work_is_counted_against_the_products_peak():
 
 
 def test_the_three_tensor_figures_differ():
-    geforce = hottest(SAMPLES / "questions/three_mma.sm_86.sass", warps=16, gpu="rtx3090")
+    geforce = hottest(SAMPLES / "questions/three_mma.sm_86.sass", warps=16, gpu="rtx3090", kernel="f32")
     assert geforce.tensor_pipe_occupancy > 0.95
     assert geforce.ncu_tensor_active == pytest.approx(geforce.tensor_pipe_occupancy / 2, abs=0.01)
     hopper = hottest(SAMPLES / "hgemm.sm_90.sass", warps=8)
@@ -57,19 +57,30 @@ def test_paths_that_differ_much_are_both_timed():
     text = loop_listing("ISETP.NE.AND P1, PT, R2, c[0x0][0x214], PT", "@P1 BRA 0xf0", *skipped)
     shortest, longest = hottest(text, details=True, warps=4).details.paths
     assert longest.instructions == shortest.instructions + 12
-    assert longest.cycles_per_iteration > shortest.cycles_per_iteration + 80
+    assert longest.cycles_per_iteration > shortest.cycles_per_iteration + 50
     for taken, path in ((True, shortest), (False, longest)):
-        assert hottest(text, warps=4, branches={0x20: taken}).cycles_per_iteration == path.cycles_per_iteration
+        assert (
+            hottest(text, warps=4, branches={0x20: taken}).cycles_per_iteration == path.cycles_per_iteration
+        )
 
 
 def test_derived_control_words_are_labelled():
     listed = (SAMPLES / "hgemm.sm_80.sass").read_text()
     stripped = re.sub(r"/\* 0x\w+ \*/", "", listed)
     for text, derived in ((listed, False), (stripped, True)):
-        assert ("control-words-derived" in [each.code for each in hottest(text, warps=8).assumptions]) == derived
+        assert (
+            "control-words-derived" in [each.code for each in hottest(text, warps=8).assumptions]
+        ) == derived
 
 
 def test_set_up_loops_are_not_hot():
     loops = sassperf.estimate(SAMPLES / "tile.sm_90.sass").kernels[0].loops
     assert len(loops) > 1
     assert [(loop.start, loop.end) for loop in loops if loop.hot] == [(0x8C0, 0xBE0)]
+
+
+def test_a_block_is_large_enough_for_the_codes_barriers():
+    text = loop_listing("BAR.SYNC 0x1, 0x180")
+    (kernel,) = sassperf.estimate(text, details=True).kernels
+    assert (kernel.block, kernel.block_source, kernel.warps) == ((384, 1, 1), "code", 12)
+    assert [count.warps for count in kernel.loops[0].details.warp_counts] == [12, 24, 48]

@@ -4,8 +4,8 @@ import pytest
 from running import ROOT, SAMPLES, loop_listing, run
 
 HGEMM = SAMPLES / "hgemm.sm_80.sass"
-LOOP_FIELDS = """start end warps cycles_per_iteration tensor_pipe_occupancy ncu_tensor_active macs_per_iteration
-    peak_share shared_wavefronts bottleneck stalls assumptions""".split()  # noqa: SIM905
+LOOP_FIELDS = {"start", "end", "warps", "cycles_per_iteration", "tensor_pipe_occupancy", "ncu_tensor_active"}
+LOOP_FIELDS |= {"macs_per_iteration", "peak_share", "shared_wavefronts", "bottleneck", "stalls"}
 
 
 @pytest.fixture
@@ -24,16 +24,24 @@ def test_the_json_document():
     assert (done.status, done.err, document["schema"], document["errors"]) == (0, "", 1, [])
     assert isinstance(document["model_version"], str)
     (kernel,) = document["kernels"]
-    expected = {"input": str(HGEMM), "name": "_Z5hgemmPK6__halfS1_Pfii", "arch": "sm_80", "gpu": "a100", "warps": 8}
+    expected = {
+        "input": str(HGEMM),
+        "name": "_Z5hgemmPK6__halfS1_Pfii",
+        "arch": "sm_80",
+        "gpu": "a100",
+        "warps": 8,
+    }
     assert kernel.items() >= {**expected, "warps_source": "flag", "unknown_opcodes": []}.items()
     assert kernel["instructions"] == len(re.findall(r"/\*\w{4}\*/", HGEMM.read_text()))
     assert "straight_line" not in kernel
-    assert set(kernel["loops"][0]) >= set(LOOP_FIELDS)
+    assert set(kernel["loops"][0]) >= LOOP_FIELDS | {"assumptions"}
 
 
 def test_every_json_field_is_documented():
     page = (ROOT / "docs/estimate.md").read_text()
-    document = run("estimate", SAMPLES / "scalar.sm_90.sass", "--format", "json", "--view", "details").document
+    document = run(
+        "estimate", SAMPLES / "scalar.sm_90.sass", "--format", "json", "--view", "details"
+    ).document
     for kernel in document["kernels"]:
         parts = [document, kernel, kernel.get("straight_line", {}), *kernel["loops"]]
         assert [field for part in parts for field in part if f"`{field}`" not in page] == []
@@ -43,25 +51,35 @@ def test_clock_reads():
     arguments = ("estimate", SAMPLES / "clock-reads.sm_80.cuasm", "--arch", "sm_80", "--warps", 1)
     (kernel,) = run(*arguments, "--format", "json").document["kernels"]
     assert kernel["loops"] == []
-    assert (kernel["straight_line"]["cycles"], kernel["straight_line"]["issue_cycles"]) == (11, [0, 1, 2, 9, 10])
+    assert (kernel["straight_line"]["cycles"], kernel["straight_line"]["issue_cycles"]) == (
+        11,
+        [0, 1, 2, 9, 10],
+    )
     assert re.findall(r"R\d = \d+", run(*arguments).out) == ["R0 = 0", "R1 = 2", "R2 = 10"]
 
 
 def test_the_headline_blames_bank_conflicts():
     out = run("estimate", SAMPLES / "tile.sm_90.sass", "--warps", 4).out
-    assert re.search(r"Loop 0x08c0-0x0be0: .*bound by\s+(shared-memory )?bank conflicts", out)
+    assert re.search(r"Loop 0x08c0-0x0be0: .*bound by bank conflicts", out)
     assert "tile_product<64>(__half const*, float*, int)" in out
     assert "h100-sxm (model: measured" in out
 
 
 def test_the_headline_blames_the_accumulator():
     out = run("estimate", SAMPLES / "questions/wmma.sm_90.sass", "--warps", 1).out
-    assert "the accumulator's latency" in out
+    assert "bound by accumulator latency" in out
 
 
 def test_the_table_keeps_the_figures_apart_and_says_how_the_model_was_made():
     out = run("estimate", HGEMM).out
-    for words in ("Tensor pipe busy", "Nsight Compute", "Share of peak", "upper bound", "not measured", "Warps per"):
+    for words in (
+        "Tensor pipe busy",
+        "Nsight Compute",
+        "Share of peak",
+        "upper bound",
+        "not measured",
+        "Warps per",
+    ):
         assert words in out
 
 
@@ -94,7 +112,10 @@ def test_many_kernels_get_a_sortable_row_each(saved):
 def test_loop_picks_one_by_any_address_in_it():
     arguments = ("estimate", SAMPLES / "tile.sm_90.sass", SAMPLES / "scalar.sm_90.sass", "--format", "json")
     done = run(*arguments, "--loop", "0xa00")
-    assert (done.status, [loop["start"] for each in done.document["kernels"] for loop in each["loops"]]) == (0, [0x8C0])
+    assert (done.status, [loop["start"] for each in done.document["kernels"] for loop in each["loops"]]) == (
+        0,
+        [0x8C0],
+    )
     missed = run(*arguments, "--loop", "0xfff0")
     assert (missed.status, "0x8c0-0xbe0" in missed.err) == (2, True)
 
@@ -110,7 +131,11 @@ def test_one_unreadable_kernel_does_not_lose_the_others(saved):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("", "empty"), ("$primary: #333\nbody\n  color: $primary\n", "stylesheet"), ("FADD R1, R2, R3 ;", "--arch")],
+    [
+        ("", "empty"),
+        ("$primary: #333\nbody\n  color: $primary\n", "stylesheet"),
+        ("FADD R1, R2, R3 ;", "--arch"),
+    ],
 )
 def test_bad_input(saved, text, words):
     done = run("estimate", saved(text))

@@ -61,7 +61,15 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, send, number):
 
 
 def test_a_plain_estimate_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", *COMMAND[1:], SAMPLES / "hgemm.sm_80.sass", "--format", "json"]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        *COMMAND[1:],
+        SAMPLES / "hgemm.sm_80.sass",
+        "--format",
+        "json",
+    ]
     done = subprocess.run(command, cwd=ROOT, text=True, capture_output=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "lark" in imported
