@@ -192,6 +192,9 @@ def _async_mma(op: Op, step: Step, gpu: Gpu) -> None:
     if op.by_warpgroup:
         _wgmma(op, step.instruction.operation, matrix, gpu)
     else:
+        # Fewer rows leave tensor cores idle, and save time only where a pair of blocks splits the columns.
+        columns_a_cycle = 4 if matrix.paired and matrix.m <= 128 else 2
+        op.interval = max(op.interval, matrix.n // columns_a_cycle)
         op.latency += op.interval
 
 
