@@ -2,12 +2,21 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, get_args
 
 from sassperf.errors import UsageError
 from sassperf.isa.kernel import Block
 from sassperf.timing.workload import MemoryLevel
+
+HARDWARE_FIELDS = ("arch", "gpu", "tables")
+
+
+class KernelOptions(NamedTuple):
+    """Fields of Options, for the kernels whose name matches a regular expression."""
+
+    match: str
+    values: Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +41,8 @@ class Options:
     """`MxN` or `MxN:TYPE`."""
     nvcc_flags: tuple[str, ...] = ()
     ptxas_flags: tuple[str, ...] = ()
+    per_kernel: tuple[KernelOptions, ...] = ()
+    """A configuration's `[[kernel]]` entries. They outrank the fields above, and later ones earlier ones."""
 
     def __post_init__(self) -> None:
         for name, least in (("warps", 1), ("cluster", 1), ("dynamic_shared", 0), ("loop", 0)):
@@ -46,11 +57,29 @@ class Options:
             raise UsageError(f"--memory is l1, l2 or dram, not {self.memory!r}")
         self.kernel_pattern()
 
+    def for_kernel(self, name: str) -> "Options":
+        if not self.per_kernel:
+            return self
+        changes: dict[str, Any] = {}
+        for match, values in self.per_kernel:
+            if names_kernel(match, name):
+                if not values.keys().isdisjoint(HARDWARE_FIELDS):
+                    changes.update(dict.fromkeys(HARDWARE_FIELDS))
+                changes.update(values)
+        return replace(self, **changes, per_kernel=())
+
     def kernel_pattern(self) -> re.Pattern[str] | None:
         try:
             return None if self.kernel is None else re.compile(self.kernel)
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"--kernel {self.kernel!r} is no regular expression: {error}") from None
+
+
+def names_kernel(pattern: str, name: str) -> bool:
+    """Whether a regular expression matches the mangled or the demangled name."""
+    from sassperf.reading.demangle import demangle
+
+    return bool(re.search(pattern, name) or re.search(pattern, demangle(name)))
 
 
 def _is_block(block: object) -> bool:

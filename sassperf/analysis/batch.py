@@ -16,7 +16,8 @@ from sassperf.errors import InputError, SassperfError, UsageError
 from sassperf.estimates import Problem
 from sassperf.flow.launch import Launch
 from sassperf.isa.kernel import Resources
-from sassperf.options import Options
+from sassperf.machine.names import parse_arch
+from sassperf.options import HARDWARE_FIELDS, Options
 from sassperf.reading.inputs import Input, split_inputs
 from sassperf.reading.options import ReadOptions
 from sassperf.reading.piece import Piece
@@ -39,6 +40,10 @@ class Batch(Generic[Result]):
     warnings: list[Problem] = field(default_factory=list)
 
 
+class _ConfiguredGpuError(InputError):
+    """The GPU or architecture that is configured for one kernel does not suit this code of it."""
+
+
 class _Task(NamedTuple):
     input: str
     name: str
@@ -51,12 +56,19 @@ class _Task(NamedTuple):
 
 def read_options(options: Options, jobs: int = 1) -> ReadOptions:
     return ReadOptions(
-        archs=wanted_archs(options),
+        archs=_archs_to_read(options),
         kernel=options.kernel_pattern(),
         nvcc_flags=options.nvcc_flags,
         ptxas_flags=options.ptxas_flags,
         jobs=jobs,
     )
+
+
+def _archs_to_read(options: Options) -> tuple[str, ...]:
+    """Those for the run's GPU, and for any other that a kernel is configured with."""
+    archs = wanted_archs(options)
+    others = (arch for each in options.per_kernel for arch in wanted_archs(Options(**each.values)))
+    return archs and tuple(dict.fromkeys((*archs, *others)))
 
 
 def analyse_all(
@@ -81,7 +93,7 @@ def analyse_all(
     done: list[tuple[_Task, Result]] = []
     known: dict[bytes | None, Result | InputError] = {}
     with closing(split_inputs(inputs, reading)) as pieces:
-        tasks = _tasks(_pieces_with_gpu(pieces, options, batch, unsuited), share=relabel is not None)
+        tasks = _tasks(_pieces_with_gpu(pieces, options, batch, unsuited), options, share=relabel is not None)
         first = list(islice(tasks, FEW_KERNELS + 1)) if work_for_few else []
         work = work_for_few if work_for_few and len(first) <= FEW_KERNELS else work
         with closing(ordered_map(partial(_perform, work, options), chain(first, tasks), jobs)) as outcomes:
@@ -98,9 +110,14 @@ def analyse_all(
                     done.append((task, result))
                 if progress:
                     progress()
-    batch.results = _best_code(done, reading.archs)
-    if not batch.results:
-        batch.errors += map(problem_of, unsuited)
+    batch.results = _best_code(done, options)
+    # A kernel that its own configuration does not suit must not go missing among the others.
+    served = {(task.input, task.name) for task, _ in done}
+    batch.errors += (
+        problem_of(error)
+        for error in unsuited
+        if not done or (isinstance(error, _ConfiguredGpuError) and (error.input, error.kernel) not in served)
+    )
     batch.errors = list(dict.fromkeys(batch.errors))
     return batch
 
@@ -123,11 +140,16 @@ def _pieces_with_gpu(
         if isinstance(piece, InputError):
             (batch.warnings if isinstance(piece, InputWarning) else batch.errors).append(problem_of(piece))
             continue
+        own = options.for_kernel(piece.name)
         try:
-            choose_gpu(piece.arch, options)
+            choose_gpu(piece.arch, own)
+            if options.per_kernel:
+                _check_wanted(piece.arch, own)
         except UsageError as error:
             # Beside code that a named GPU can run, a file may well have some that it cannot.
-            if options.gpu or options.tables:
+            if any(getattr(own, name) != getattr(options, name) for name in HARDWARE_FIELDS):
+                unsuited.append(_ConfiguredGpuError(piece.input, str(error), kernel=piece.name))
+            elif options.gpu or options.tables or (options.arch and options.per_kernel):
                 unsuited.append(InputError(piece.input, str(error)))
             else:
                 batch.errors.append(problem_of(InputError(piece.input, str(error))))
@@ -135,19 +157,24 @@ def _pieces_with_gpu(
             yield piece
 
 
-def _tasks(pieces: Iterable[Piece], share: bool) -> Iterator[_Task]:
+def _check_wanted(arch: str | None, options: Options) -> None:
+    if arch and options.arch and parse_arch(arch).base != parse_arch(options.arch).base:
+        raise UsageError(f"has {arch} code, not {options.arch}")
+
+
+def _tasks(pieces: Iterable[Piece], options: Options, share: bool) -> Iterator[_Task]:
     seen: set[bytes | None] = set()
     for piece in pieces:
-        identity = _identity(piece) if share else None
+        identity = _identity(piece, options) if share else None
         yield _Task(piece.input, piece.name, piece.arch, identity, None if identity in seen else piece)
         if share:
             seen.add(identity)
 
 
-def _identity(piece: Piece) -> bytes:
+def _identity(piece: Piece, options: Options) -> bytes:
     # Some dialects repeat the kernel's name in its text, as a label.
     code = piece.text.replace(piece.name, "") if len(piece.name) > 8 else piece.text
-    setting = (piece.arch, piece.resources, piece.compiler, piece.metadata)
+    setting = (piece.arch, piece.resources, piece.compiler, piece.metadata, options.for_kernel(piece.name))
     return hashlib.sha256(f"{setting}{code}".encode(errors="replace")).digest()
 
 
@@ -175,10 +202,14 @@ def _copy(original: Result | InputError, task: _Task, relabel: Relabel[Result] |
     return relabel(original, task.input, task.name) if relabel else original
 
 
-def _best_code(done: list[tuple[_Task, Result]], archs: tuple[str, ...]) -> list[Result]:
+def _best_code(done: list[tuple[_Task, Result]], options: Options) -> list[Result]:
     """Of a kernel that is compiled several times for one GPU, keeps the code that the driver would load."""
-    ranks = {arch: rank for rank, arch in enumerate(archs)}
-    ranked = [(task, ranks.get((task.arch or "").rstrip("af"), 0), result) for task, result in done]
+    usual = wanted_archs(options)
+    ranked = []
+    for task, result in done:
+        archs = wanted_archs(options.for_kernel(task.name)) if options.per_kernel else usual
+        arch = (task.arch or "").rstrip("af")
+        ranked.append((task, archs.index(arch) if arch in archs else 0, result))
     best: dict[tuple[str, str], int] = {}
     for task, rank, _ in ranked:
         best[task.input, task.name] = min(rank, best.get((task.input, task.name), rank))

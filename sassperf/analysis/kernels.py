@@ -38,7 +38,7 @@ class KernelAnalysis:
     def __init__(self, kernel: Kernel, options: Options, tracer: Tracer | None = None) -> None:
         """`tracer` is used if it is for the launch that the options give."""
         self.listed = kernel
-        self.options = options
+        self.options = options = options.for_kernel(kernel.name)
         self.gpu = choose_gpu(kernel.arch, options)
         self.arch = kernel.arch or (str(parse_arch(options.arch)) if options.arch else self.gpu.arch)
         self._lent = tracer

@@ -4,9 +4,12 @@ import argparse
 import shlex
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import TypeVar, get_args
 
 from sassperf.analysis.workers import available_cores
+from sassperf.configuration.files import find_configuration, load_configuration
+from sassperf.configuration.settings import Configuration
 from sassperf.isa.kernel import Block
 from sassperf.options import Options
 from sassperf.timing.workload import MemoryLevel
@@ -87,6 +90,8 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--jobs", type=_jobs, default=available_cores(), metavar="N", help="processes (default: all cores)")
     add("--no-cache", action="store_true", help="read and write no stored analysis (none is stored today)")
+    add("--config", type=Path, metavar="FILE", help="default: the nearest sassperf.toml or [tool.sassperf]")
+    add("--no-config", action="store_true", help="read no configuration file")
 
 
 def add_output(parser: argparse.ArgumentParser, *formats: str) -> Group:
@@ -107,8 +112,15 @@ def given_options(arguments: argparse.Namespace) -> dict[str, object]:
     }
 
 
+def configuration_from(arguments: argparse.Namespace) -> Configuration:
+    if arguments.no_config:
+        return Configuration()
+    return load_configuration(arguments.config) if arguments.config else find_configuration(Path.cwd())
+
+
 def options_from(arguments: argparse.Namespace) -> Options:
-    return Options(**given_options(arguments))  # type: ignore[arg-type]
+    """The flags, laid over the project's configuration."""
+    return configuration_from(arguments).options(**given_options(arguments))
 
 
 def _expects(form: str) -> Callable[[Callable[[str], Value]], Callable[[str], Value]]:

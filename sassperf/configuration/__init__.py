@@ -1,0 +1,1 @@
+"""A project's settings, from `sassperf.toml` or `[tool.sassperf]`. docs/configuration.md."""
