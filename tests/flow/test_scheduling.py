@@ -138,3 +138,11 @@ def test_derived_stalls_are_close_to_the_compilers(name):
                 derived.append(mine.control.stall)
     assert sum(derived) == pytest.approx(sum(real), rel=0.08)
     assert sum(a == b for a, b in zip(real, derived, strict=True)) > 0.75 * len(real)
+
+
+def test_more_loads_than_scoreboards_do_not_delay_the_first_uses():
+    loads = ";".join(f"LDS R{10 + n}, [R1]" for n in range(9))
+    uses = ";".join(f"MOV R0, R{10 + n}" for n in range(9))
+    found = controls(f"{loads}; {uses}")
+    assert [each.write_scoreboard for each in found[:9]] == [0, 1, 2, 3, 4, 5, 5, 5, 5]
+    assert [each.wait_mask for each in found[9:]] == [1, 2, 4, 8, 16, 32, 0, 0, 0]
