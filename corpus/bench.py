@@ -72,7 +72,9 @@ class Bench:
         if not error < 0.01:
             raise AssertionError(f"{kernel} is wrong, by {error:.2%} of its largest result")
 
-    def record(self, family: str, file: str, kernel: str, memory: str, run: Run, reading: Reading | None = None) -> None:
+    def record(
+        self, family: str, file: str, kernel: str, memory: str, run: Run, reading: Reading | None = None
+    ) -> None:
         """Write the case's row, timing it here unless the reading is given. A launch that does not fit is left out."""
         if not self.fits(run):
             return

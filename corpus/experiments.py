@@ -45,7 +45,12 @@ def streams(bench: Bench) -> None:
         for family, blocks, warps in launches:
             stride = power_of_two_below(BUFFER_BYTES // blocks) if family == "dram" else 0
             shape = Shape(32 * warps, blocks, sizes_in(kernel).get("stages", 0) * 512 * warps)
-            arguments = [pointer(bench.floats), pointer(bench.out), pointer(stride), integer((stride or L2_BYTES) - 1)]
+            arguments = [
+                pointer(bench.floats),
+                pointer(bench.out),
+                pointer(stride),
+                integer((stride or L2_BYTES) - 1),
+            ]
             run = bench.prepare("streams", kernel, shape, arguments)
             # One warp reads so little that a launch of the usual length would find much of it in L2.
             reading = bench.stopwatch.time(run, 4 * CYCLES_PER_LAUNCH) if warps == 1 else None
@@ -86,11 +91,19 @@ def _attention_run(bench: Bench, kernel: str, blocks: int) -> Run:
     q, k, v = (bench.halves + offset * MEBIBYTE for offset in (4, 0, 2))
     if "warps" in size:
         shape = Shape(32 * size["warps"], blocks, 8 * keys * head)
-        return bench.prepare("attention", kernel, shape, [pointer(address) for address in (q, k, v, bench.out)])
+        return bench.prepare(
+            "attention", kernel, shape, [pointer(address) for address in (q, k, v, bench.out)]
+        )
     queries, describe = 64 * size["consumers"], bench.device.tensor_map
-    maps = [describe(q, blocks * queries, head, 64), describe(k, KEYS, head, keys), describe(v, head, KEYS, head)]
+    maps = [
+        describe(q, blocks * queries, head, 64),
+        describe(k, KEYS, head, keys),
+        describe(v, head, KEYS, head),
+    ]
     shared = 2 * head * (queries + 2 * keys * size["stages"]) + BARRIER_BYTES
-    return bench.prepare("attention", kernel, Shape(128 + 2 * queries, blocks, shared), [*maps, pointer(bench.out)])
+    return bench.prepare(
+        "attention", kernel, Shape(128 + 2 * queries, blocks, shared), [*maps, pointer(bench.out)]
+    )
 
 
 def attention(bench: Bench) -> None:
@@ -152,7 +165,12 @@ def triton(bench: Bench) -> None:
         shared = json.loads((bench.folder / f"{build.file}.json").read_text())["shared"]
         source = bench.floats if build.element == "fp32" else bench.halves
         # Rows a little longer than a power of two, as a padded matrix has.
-        arguments = [pointer(source), pointer(source + 64 * MEBIBYTE), pointer(bench.out), integer(32768 + 128)]
+        arguments = [
+            pointer(source),
+            pointer(source + 64 * MEBIBYTE),
+            pointer(bench.out),
+            integer(32768 + 128),
+        ]
         run = bench.prepare(build.file, build.kernel, Shape(32 * build.warps, 1, shared), arguments)
         run = replace(run, trailing=scratch)
         reading = bench.stopwatch.time_difference(run, few, many)

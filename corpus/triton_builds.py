@@ -19,7 +19,14 @@ class TritonBuild:
     @property
     def file(self) -> str:
         shape = "x".join(map(str, self.shape))
-        parts = [self.kernel, self.switch.lower(), self.element, shape, f"warps{self.warps}", f"stages{self.stages}"]
+        parts = [
+            self.kernel,
+            self.switch.lower(),
+            self.element,
+            shape,
+            f"warps{self.warps}",
+            f"stages{self.stages}",
+        ]
         return "_".join(["triton", *filter(None, parts)])
 
 
@@ -69,7 +76,9 @@ def compile_triton(build: TritonBuild, folder: Path) -> None:
     sizes = dict(zip("MNK" if len(build.shape) == 3 else "N", build.shape, strict=True))
     constants = {name: sizes.get(name, name == build.switch) for name in function.arg_names[len(signature) :]}
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(5)}
-    source = triton.compiler.ASTSource(function, signature | dict.fromkeys(constants, "constexpr"), constants, aligned)
+    source = triton.compiler.ASTSource(
+        function, signature | dict.fromkeys(constants, "constexpr"), constants, aligned
+    )
     options = {"num_warps": build.warps, "num_stages": build.stages}
     # Line information would put this machine's paths into the cubin.
     triton.knobs.compilation.disable_line_info = True

@@ -16,7 +16,9 @@ def stamp(clocks, start):
 
 
 @triton.jit
-def matmul(a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, B_BY_ROWS: tl.constexpr):
+def matmul(
+    a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, B_BY_ROWS: tl.constexpr
+):
     start = now()
     rows, columns, depth = tl.arange(0, M), tl.arange(0, N), tl.arange(0, K)
     a += rows[:, None] * stride + depth[None, :]
@@ -46,7 +48,9 @@ def matmul_tma(a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr, K
 
 
 @triton.jit
-def attention(a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, CAUSAL: tl.constexpr):
+def attention(
+    a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, CAUSAL: tl.constexpr
+):
     """M queries against N keys a trip, with heads of K."""
     start = now()
     rows, keys, head = tl.arange(0, M), tl.arange(0, N), tl.arange(0, K)

@@ -47,7 +47,9 @@ class Device:
         self._call("cuCtxSetCurrent", self._call("cuDevicePrimaryCtxRetain", self._handle))
         self._events = [self._call("cuEventCreate", 0) for _ in range(2)]
         self.name: str = self._call("cuDeviceGetName", 256, self._handle).partition(b"\0")[0].decode()
-        self.arch = f"sm_{self.attribute('COMPUTE_CAPABILITY_MAJOR')}{self.attribute('COMPUTE_CAPABILITY_MINOR')}"
+        self.arch = (
+            f"sm_{self.attribute('COMPUTE_CAPABILITY_MAJOR')}{self.attribute('COMPUTE_CAPABILITY_MINOR')}"
+        )
         self.sms = self.attribute("MULTIPROCESSOR_COUNT")
 
     def _call(self, function: str, *arguments: Any) -> Any:
