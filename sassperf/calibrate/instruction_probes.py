@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sassperf.calibrate.probe import Probe, vector
+from sassperf.calibrate.probe import ANY_MATRIX, Probe, vector
 
 CHAIN = 128
 """So long that the loop's own branch adds only a small fraction of a cycle to each instruction."""
 BATCH = 64
 BUSY_WARPS = 16
-ANY_MATRIX = "MMA"
 
 # {x} is the result, {y} the result before it and {z} a value that never changes. Capitals are pairs.
 _SCALAR = {

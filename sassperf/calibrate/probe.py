@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 from sassperf.timing.workload import MemoryLevel
 
@@ -11,7 +10,7 @@ WORDS = 140
 """Registers %x0 and up hold words, and %w0 and up pairs. Those that a loop names start as loaded zeros."""
 PAIRS = 32
 
-Reach = Literal["one SM", "all SMs"]
+ANY_MATRIX = "MMA"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +22,9 @@ class Probe:
     """Runs once before the clock starts."""
     ending: str = ""
     memory: MemoryLevel = "l1"
-    reach: Reach = "one SM"
+    all_sms: bool = False
     instruction: str | None = None
-    """The opcode and modifiers that the loop must consist of, or `MMA` for any matrix instruction."""
+    """The opcode and modifiers that the loop must consist of, or ANY_MATRIX."""
     figure: str | None = None
     """A field of that instruction's timing, else of the constants. Without one, the probe only checks."""
 

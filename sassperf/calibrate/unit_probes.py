@@ -5,7 +5,7 @@ A probe's figure is solved for with those before it already set, so each comes a
 
 from collections.abc import Iterator
 
-from sassperf.calibrate.probe import Probe, Reach, vector
+from sassperf.calibrate.probe import Probe, vector
 from sassperf.timing.workload import MemoryLevel
 
 
@@ -52,7 +52,7 @@ def _shared_probes() -> Iterator[Probe]:
     yield Probe("reduction_latency", _repeat(reduce, 8), 1)
 
 
-def _stream(name: str, access: str, warps: int, memory: MemoryLevel, reach: Reach, figure: str | None = None) -> Probe:
+def _stream(name: str, access: str, warps: int, memory: MemoryLevel, reach: figure: str | None = None) -> Probe:
     """Each warp takes the next piece of the block's buffer. Blocks start apart, so as not to move in step."""
     count, width = (1, 4) if access == "narrow" else (4, 16)
     piece = 32 * count * width

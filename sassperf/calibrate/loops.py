@@ -1,0 +1,53 @@
+"""A probe's loop as sassperf reads and predicts it."""
+
+from functools import cached_property
+
+from sassperf.calibrate.assembler import INPUT
+from sassperf.calibrate.probe import ANY_MATRIX, SHARED_BYTES
+from sassperf.errors import InputError
+from sassperf.flow.launch import Launch
+from sassperf.flow.loops import find_loops
+from sassperf.flow.trace import Trace
+from sassperf.flow.tracer import Tracer
+from sassperf.isa.instruction import Instruction, Operation
+from sassperf.isa.matrix import matrix_of
+from sassperf.machine.model import Gpu
+from sassperf.reading.listing import read_listing
+from sassperf.timing.steady import time_loop
+from sassperf.timing.workload import MemoryLevel, Workload
+
+_OVERHEAD = 16
+"""The most instructions that a loop of one instruction may spend on counting, branching and waiting."""
+
+
+class ProbeLoop:
+    def __init__(self, listing: str, warps: int, memory: MemoryLevel = "l1", input: str = INPUT) -> None:
+        kernel = next(read_listing(listing, input), InputError(input, "a listing is empty"))
+        if isinstance(kernel, InputError):
+            raise kernel
+        loops = find_loops(kernel)
+        if not loops or any(instruction.control is None for instruction in kernel.instructions):
+            raise InputError(input, f"the listing of {kernel.name} lacks its loop or its control words")
+        self._kernel, self._loop, self._warps, self._memory = kernel, loops[0], warps, memory
+
+    def subjects(self, pattern: str) -> list[Instruction]:
+        """The instructions that match the pattern, if the loop is made of them; else none."""
+        body = [each for each in self._kernel.instructions if self._loop.start <= each.address <= self._loop.end]
+        found = [each for each in body if _matches(each.operation, pattern)]
+        # Stall counts too long for one control word are spread over fillers.
+        working = [each for each in body if each.operation.opcode != "NOP" and not each.operation.guard]
+        return found if len(working) - len(found) <= _OVERHEAD else []
+
+    @cached_property
+    def _trace(self) -> Trace:
+        return Tracer(self._kernel, Launch((32 * self._warps, 1, 1), shape_known=True)).trace(self._loop)
+
+    def predict(self, gpu: Gpu) -> float:
+        return time_loop(Workload(self._trace, self._warps, self._memory, SHARED_BYTES), gpu).cycles
+
+
+def _matches(operation: Operation, pattern: str) -> bool:
+    if pattern == ANY_MATRIX:
+        return matrix_of(operation) is not None
+    opcode, *modifiers = pattern.split(".")
+    return operation.opcode == opcode and set(modifiers) <= set(operation.modifiers)

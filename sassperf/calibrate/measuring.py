@@ -1,0 +1,52 @@
+"""Builds the probes and times them on a GPU."""
+
+import ctypes
+from collections.abc import Sequence
+
+from sassperf.calibrate.assembler import build
+from sassperf.calibrate.driver import Device, Shape
+from sassperf.calibrate.loops import ProbeLoop
+from sassperf.calibrate.probe import Probe
+from sassperf.calibrate.stopwatch import Run, Stopwatch
+from sassperf.calibrate.timings import Timed, Timings
+
+_L1_BYTES = 1 << 14
+_DRAM_TIMES_L2 = 32
+"""How many times larger than L2 the buffers are, so that L2 holds next to nothing of them."""
+
+
+def measure(device: Device, probes: Sequence[Probe]) -> Timings:
+    l2_bytes = device.attribute("L2_CACHE_SIZE")
+    share = _power_of_two_below(_DRAM_TIMES_L2 * l2_bytes // device.sms)
+    # A quarter of L2 is resident even where each half of it keeps its own copy.
+    layouts = {"l1": (0, _L1_BYTES), "l2": (0, _power_of_two_below(l2_bytes // 4)), "dram": (share, share)}
+    buffers = [ctypes.c_uint64(device.allocate(share * device.sms)) for _ in range(2)]
+    stopwatch = Stopwatch(device)
+    timed = []
+    for probe, cubin, listing in build(probes, device.arch):
+        if probe.instruction and not ProbeLoop(listing, probe.warps).subjects(probe.instruction):
+            continue  # ptxas emulates the instruction on this GPU.
+        stride, size = layouts[probe.memory]
+        shape = Shape(32 * probe.warps, device.sms if probe.all_sms else 1)
+        function = device.function(device.load(cubin), probe.name)
+        reading = stopwatch.time(Run(function, shape, [*buffers, ctypes.c_uint64(stride), ctypes.c_uint32(size - 1)]))
+        figures = (reading.cycles, reading.low, reading.high)
+        timed.append(Timed(probe.name, probe.warps, probe.memory, probe.all_sms, *figures, listing))
+    return Timings(device.name, device.arch, _reported(device), tuple(timed))
+
+
+def _reported(device: Device) -> dict[str, int]:
+    return {
+        "chip.sms": device.sms,
+        "chip.clock_mhz": device.attribute("CLOCK_RATE") // 1000,
+        "limits.warps": device.attribute("MAX_THREADS_PER_MULTIPROCESSOR") // 32,
+        "limits.blocks": device.attribute("MAX_BLOCKS_PER_MULTIPROCESSOR"),
+        "limits.threads_per_block": device.attribute("MAX_THREADS_PER_BLOCK"),
+        "limits.registers": device.attribute("MAX_REGISTERS_PER_MULTIPROCESSOR"),
+        "limits.shared": device.attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        "limits.shared_reserved": device.attribute("RESERVED_SHARED_MEMORY_PER_BLOCK"),
+    }
+
+
+def _power_of_two_below(value: int) -> int:
+    return 1 << value.bit_length() - 1

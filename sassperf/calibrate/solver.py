@@ -1,0 +1,146 @@
+"""Turns timings into figures: read off where a loop shows one outright, else searched for with the simulator."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from math import log2
+
+from sassperf.calibrate.figures import INSTRUCTIONS, PEAKS, Finding, Key, value_in, with_value
+from sassperf.calibrate.loops import ProbeLoop
+from sassperf.calibrate.probe import ANY_MATRIX, Probe
+from sassperf.calibrate.timings import Timed
+from sassperf.isa.instruction import Instruction
+from sassperf.isa.matrix import Matrix, matrix_of
+from sassperf.machine.model import Gpu
+
+READ = "measured: read off a loop that `sassperf calibrate` timed"
+SEARCHED = "fitted: by `sassperf calibrate`, so that the simulator reproduces one loop"
+
+_LARGEST = 4096
+"""No latency or rate is searched for above this many steps."""
+_RATE_STEP = 0.1
+_MOST_MISS = 0.1
+_MOST_SPREAD = 0.1
+_BRANCH_CYCLES = 10
+"""About what a taken branch adds to a chain of dependent instructions."""
+
+
+class _Unsolved(Exception):
+    """Why a probe gives no figure."""
+
+
+@dataclass(slots=True)
+class Solution:
+    findings: dict[Key, Finding] = field(default_factory=dict)
+    unsolved: dict[str, str] = field(default_factory=dict)
+    """By probe, why its figure keeps the base table's value."""
+
+
+def solve(base: Gpu, probes: Sequence[Probe], loops: Mapping[str, tuple[Timed, ProbeLoop]]) -> Solution:
+    solution, gpu = Solution(), base
+    products: dict[Matrix, Key] = {}
+    for probe in probes:
+        if probe.figure is None or probe.name not in loops:
+            continue
+        timed, loop = loops[probe.name]
+        try:
+            key, finding = _solve_one(gpu, probe, timed, loop)
+        except _Unsolved as reason:
+            solution.unsolved[probe.name] = str(reason)
+            continue
+        solution.findings[key] = finding
+        gpu = with_value(gpu, key, finding.value)
+        if probe.instruction == ANY_MATRIX and key.name == "interval":
+            products[_matrix(loop.subjects(ANY_MATRIX))] = key
+    solution.findings.update(_warp_level_peaks(base, gpu, products))
+    return solution
+
+
+def _solve_one(gpu: Gpu, probe: Probe, timed: Timed, loop: ProbeLoop) -> tuple[Key, Finding]:
+    assert probe.figure
+    if timed.high - timed.low > _MOST_SPREAD * timed.cycles:
+        raise _Unsolved("its launches disagree; was another program using the GPU?")
+    if probe.instruction is None:
+        key = Key("constants", probe.figure)
+        return key, _search(gpu, key, timed, loop)
+    subjects = loop.subjects(probe.instruction)
+    if not subjects:
+        raise _Unsolved("the compiler chose other instructions")
+    if gpu.timing_of(subjects[0].operation) is None:
+        raise _Unsolved(f"the base table does not know the pipe of {subjects[0].operation.opcode}")
+    if probe.figure == "peak":
+        matrix = _matrix(subjects)
+        rate = matrix.macs * len(subjects) * timed.warps / timed.cycles
+        return Key(PEAKS, matrix.input_type), Finding(2 ** round(log2(rate)), READ)
+    key = Key(INSTRUCTIONS, probe.figure, _pattern(probe.instruction, subjects))
+    if probe.figure == "interval":
+        issued = len(subjects) * timed.warps / gpu.constants.schedulers
+        return key, Finding(max(1, round(timed.cycles / issued)), READ)
+    if _waits_on_hardware(subjects):
+        return key, _search(gpu, key, timed, loop)
+    if len(subjects) != probe.body.count("\n") + 1:
+        raise _Unsolved("each link of the chain became several instructions")
+    return key, Finding(max(1, round((timed.cycles - _BRANCH_CYCLES) / len(subjects))), READ)
+
+
+def _matrix(subjects: Sequence[Instruction]) -> Matrix:
+    matrix = matrix_of(subjects[0].operation)
+    assert matrix
+    return matrix
+
+
+def _pattern(wanted: str, subjects: Sequence[Instruction]) -> str:
+    if wanted != ANY_MATRIX:
+        return wanted
+    first = subjects[0].operation
+    if _matrix(subjects).kind != "warp":
+        return first.opcode
+    shared = [word for word in first.modifiers if all(word in each.operation.modifiers for each in subjects)]
+    # Signed and unsigned integers, and the ways of combining bits, all take the same time.
+    return ".".join([first.opcode, *(word for word in shared if word not in ("S8", "S4", "AND", "POPC"))])
+
+
+def _waits_on_hardware(subjects: Sequence[Instruction]) -> bool:
+    """Otherwise the chain runs at the stall counts, which the simulator takes from the listing and not the table."""
+    first = subjects[0]
+    matrix = matrix_of(first.operation)
+    return bool(matrix and matrix.kind != "warp") or bool(first.control and first.control.write_scoreboard is not None)
+
+
+def _search(gpu: Gpu, key: Key, timed: Timed, loop: ProbeLoop) -> Finding:
+    is_rate = key.name.endswith("per_cycle")
+
+    def value_at(steps: int) -> float:
+        return round(steps * _RATE_STEP, 1) if is_rate else steps
+
+    @cache
+    def excess(steps: int) -> float:
+        return loop.predict(with_value(gpu, key, value_at(steps))) / timed.cycles - 1
+
+    sign = -1 if is_rate else 1
+    crossing = _first(lambda steps: sign * excess(steps) >= 0)
+    best = min({max(crossing - 1, 1), crossing}, key=lambda steps: abs(excess(steps)))
+    if abs(excess(best)) > _MOST_MISS or best in (1, _LARGEST):
+        raise _Unsolved(f"no value of {key} makes the simulator reproduce it")
+    return Finding(value_at(best), SEARCHED)
+
+
+def _first(holds: Callable[[int], bool]) -> int:
+    """The least number of steps from which a condition holds, or the largest."""
+    return 1 + bisect_left(range(1, _LARGEST), True, key=holds)
+
+
+def _warp_level_peaks(base: Gpu, solved: Gpu, products: Mapping[Matrix, Key]) -> dict[Key, Finding]:
+    """Where the base table's peak is the rate of `mma.sync`, the peak follows the measured intervals."""
+
+    def best_rates(gpu: Gpu) -> dict[Key, int]:
+        rates: dict[Key, int] = {}
+        for matrix, key in products.items():
+            if not matrix.sparse and (interval := value_in(gpu, key)):
+                peak = Key(PEAKS, f"{matrix.input_type}.{matrix.accumulator_type}")
+                rates[peak] = max(rates.get(peak, 1), round(matrix.macs * gpu.constants.schedulers / interval))
+        return rates
+
+    before = best_rates(base)
+    return {key: Finding(rate, READ) for key, rate in best_rates(solved).items() if before[key] == value_in(base, key)}
