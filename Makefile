@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint samples docs installs clean
+.PHONY: demo test lint samples docs accuracy installs clean
 
 demo: $(VENV)/.base  ## Set up, then estimate a sample
 	$(BIN)/sassperf estimate samples/hgemm.sm_80.sass --arch sm_80 --warps 8
@@ -20,6 +20,9 @@ samples: $(VENV)/.cuda  ## Compile every listing in samples/ again
 
 docs: $(VENV)/.base  ## Run the commands that README.md and docs/ quote, and paste in their output
 	$(BIN)/python docs/refresh.py
+
+accuracy: $(VENV)/.corpus  ## Score the whole corpus, and rewrite the tables and the plot of docs/accuracy.md
+	$(BIN)/python -m corpus.score --write
 
 installs: $(VENV)/.dev  ## Install from a wheel, an sdist and a git URL, and estimate a listing with each
 	$(BIN)/python .ci/installs.py

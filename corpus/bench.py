@@ -75,7 +75,7 @@ class Bench:
     def record(
         self, family: str, file: str, kernel: str, memory: str, run: Run, reading: Reading | None = None
     ) -> None:
-        """Write the case's row, timing it here unless the reading is given. A launch that does not fit is left out."""
+        """Time the case, unless its reading is given, and write its row. Skips a launch that cannot fit."""
         if not self.fits(run):
             return
         shape = run.shape

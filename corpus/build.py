@@ -1,4 +1,4 @@
-"""Compile the kernels of corpus/kernels for the H100: `python -m corpus.build FOLDER`. Needs nvcc and Triton, but no GPU."""
+"""Compile corpus/kernels for the H100: `python -m corpus.build FOLDER`. Needs nvcc and Triton, but no GPU."""
 
 import argparse
 import subprocess

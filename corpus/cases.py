@@ -29,7 +29,8 @@ class Case:
         return CORPUS / self.set / f"{self.file}{suffix}.gz"
 
     def __str__(self) -> str:
-        return f"{self.family} {self.file} {self.kernel} warps={self.warps} block={self.block or '-'} {self.memory}"
+        launch = f"warps={self.warps} block={self.block or '-'} {self.memory}"
+        return f"{self.family} {self.file} {self.kernel} {launch}"
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
@@ -40,7 +41,7 @@ def read_cases(set: str) -> list[Case]:
     cases = [_case(set, row) for row in read_rows(CORPUS / set / "cases.csv")]
     if set != "measured":
         return cases
-    # With one block on the GPU, one warp nearly always repeats the figure for four and would flatter the score.
+    # Here one warp nearly always repeats the figure for four, and would flatter the score.
     with_four = {(case.file, case.kernel) for case in cases if case.warps == 4}
     return [case for case in cases if case.warps != 1 or (case.file, case.kernel) not in with_four]
 

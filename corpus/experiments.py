@@ -58,7 +58,7 @@ def streams(bench: Bench) -> None:
 
 
 def _gemm_run(bench: Bench, kernel: str, blocks: int, memory: str) -> Run:
-    """From L2, the blocks tile one product twelve tiles wide. From DRAM, no two blocks share a tile of either input."""
+    """From L2, the blocks share one product that is twelve tiles wide. From DRAM, they share nothing."""
     size = sizes_in(kernel)
     m, n = size["m"], size["n"]
     depth, divisor, modulus = (16384, 1, blocks) if memory == "dram" else (1024, 12, 12)

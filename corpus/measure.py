@@ -1,4 +1,4 @@
-"""Check and time the kernels that corpus.build left in a folder: `python -m corpus.measure FOLDER`. Needs an H100."""
+"""Check and time what corpus.build compiled: `python -m corpus.measure FOLDER`. Needs an H100."""
 
 import argparse
 from pathlib import Path

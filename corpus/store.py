@@ -1,4 +1,4 @@
-"""Turn a folder that corpus.measure filled into corpus/extended: `python -m corpus.store FOLDER`. Needs cuobjdump."""
+"""Store what corpus.measure timed as corpus/extended: `python -m corpus.store FOLDER`. Needs cuobjdump."""
 
 import argparse
 import csv

@@ -25,7 +25,7 @@ class Built(NamedTuple):
 
 
 def build(probes: Sequence[Probe], arch: str) -> list[Built]:
-    """Leaves out what ptxas refuses for this target, so that no list here says which architecture has what."""
+    """Leaves out what ptxas refuses for this target, so no list here says which architecture has what."""
     ptxas, nvdisasm = (require_tools(name, INPUT)[0] for name in ("ptxas", "nvdisasm"))
     target = arch + "a" if parse_arch(arch) >= _FIRST_WITH_OWN_FEATURES else arch
     version = run_tool([ptxas, "-version-ls"], INPUT, _SECONDS).split()[-1]
@@ -36,7 +36,9 @@ def build(probes: Sequence[Probe], arch: str) -> list[Built]:
             folder = Path(name)
             (folder / "probe.ptx").write_text(header + kernel_text(probe), encoding="ascii")
             try:
-                run_tool([ptxas, f"-arch={target}", "-o", "probe.cubin", "probe.ptx"], INPUT, _SECONDS, folder)
+                run_tool(
+                    [ptxas, f"-arch={target}", "-o", "probe.cubin", "probe.ptx"], INPUT, _SECONDS, folder
+                )
             except ToolError as error:
                 if _TARGET_LACKS_IT.search(error.cause):
                     return None

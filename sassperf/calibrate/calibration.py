@@ -53,7 +53,7 @@ def all_probes() -> list[Probe]:
 
 
 def base_gpu(device: str, arch: str, name: str | None) -> Gpu:
-    """The product that the user names, else the one that the driver names, else the architecture's default."""
+    """The product that the user names, else the one the driver names, else the architecture's default."""
     if name is None:
         with suppress(UsageError):
             return load_gpu(device, arch)
@@ -61,7 +61,9 @@ def base_gpu(device: str, arch: str, name: str | None) -> Gpu:
 
 
 def calibrate(timings: Timings, base: Gpu, input: str) -> Calibration:
-    loops = {each.name: (each, ProbeLoop(each.listing, each.warps, each.memory, input)) for each in timings.probes}
+    loops = {
+        each.name: (each, ProbeLoop(each.listing, each.warps, each.memory, input)) for each in timings.probes
+    }
     solution = solve(base, all_probes(), loops)
     findings = _reported(timings) | solution.findings
     table = table_text(base, timings, findings)
@@ -77,7 +79,9 @@ def calibrate(timings: Timings, base: Gpu, input: str) -> Calibration:
 
 
 def _reported(timings: Timings) -> dict[Key, Finding]:
-    keys = {name: Key(*name.split(".", 1)) for name in timings.reported if name.startswith(("chip.", "limits."))}
+    keys = {
+        name: Key(*name.split(".", 1)) for name in timings.reported if name.startswith(("chip.", "limits."))
+    }
     return {key: Finding(timings.reported[name], REPORTED) for name, key in keys.items()}
 
 

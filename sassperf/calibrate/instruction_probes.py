@@ -25,7 +25,8 @@ _SCALAR = {
     "F2FP": "cvt.rn.f16x2.f32 {x}, {y}, {x};",
     "I2FP": "cvt.rn.f32.s32 {x}, {y};",
     # With a swizzled operand, ptxas cannot send every other one to the tensor pipe.
-    "HFMA2": "{{ .reg .b16 h, l; mov.b32 {{l, h}}, {y}; mov.b32 %t0, {{l, l}}; }} fma.rn.f16x2 {x}, %t0, {z}, {x};",
+    "HFMA2": "{{ .reg .b16 l, h; mov.b32 {{l, h}}, {y}; mov.b32 %t0, {{l, l}}; }} "
+    "fma.rn.f16x2 {x}, %t0, {z}, {x};",
     "DFMA": "fma.rn.f64 {X}, {Y}, 0d3fe8000000000000, {X};",
     "DADD": "add.rn.f64 {X}, {Y}, 0d3fe8000000000000;",
     "DMUL": "mul.rn.f64 {X}, {Y}, 0d3fe8000000000000;",
@@ -130,11 +131,15 @@ def _mma_probes() -> Iterator[Probe]:
             name = f"mma{'_sparse' if sparse else ''}_{size}_{inputs}_{result}"
             batch = "\n".join(_mma(shape, sparse, index % 4) for index in range(BATCH))
             chain = "\n".join([_mma(shape, sparse, 0)] * BATCH)
-            yield Probe(f"{name}_interval", batch, BUSY_WARPS, setup, instruction=ANY_MATRIX, figure="interval")
+            yield Probe(
+                f"{name}_interval", batch, BUSY_WARPS, setup, instruction=ANY_MATRIX, figure="interval"
+            )
             yield Probe(f"{name}_latency", chain, 1, setup, instruction=ANY_MATRIX, figure="latency")
 
 
-def _wgmma(name: str, kind: str, width: int, count: int, pending: int, warps: int, figure: str | None) -> Probe:
+def _wgmma(
+    name: str, kind: str, width: int, count: int, pending: int, warps: int, figure: str | None
+) -> Probe:
     types, scales = _WGMMA[kind]
     product = f"wgmma.mma_async.sync.aligned.m64n{width}{types} {vector(0, width // 2)}, %a0, %a1, 1{scales};"
     lines = ["wgmma.fence.sync.aligned;", *[product] * count, "wgmma.commit_group.sync.aligned;"]

@@ -32,7 +32,9 @@ class ProbeLoop:
 
     def subjects(self, pattern: str) -> list[Instruction]:
         """The instructions that match the pattern, if the loop is made of them; else none."""
-        body = [each for each in self._kernel.instructions if self._loop.start <= each.address <= self._loop.end]
+        body = [
+            each for each in self._kernel.instructions if self._loop.start <= each.address <= self._loop.end
+        ]
         found = [each for each in body if _matches(each.operation, pattern)]
         # Stall counts too long for one control word are spread over fillers.
         working = [each for each in body if each.operation.opcode != "NOP" and not each.operation.guard]

@@ -29,7 +29,9 @@ def measure(device: Device, probes: Sequence[Probe]) -> Timings:
         stride, size = layouts[probe.memory]
         shape = Shape(32 * probe.warps, device.sms if probe.all_sms else 1)
         function = device.function(device.load(cubin), probe.name)
-        reading = stopwatch.time(Run(function, shape, [*buffers, ctypes.c_uint64(stride), ctypes.c_uint32(size - 1)]))
+        reading = stopwatch.time(
+            Run(function, shape, [*buffers, ctypes.c_uint64(stride), ctypes.c_uint32(size - 1)])
+        )
         figures = (reading.cycles, reading.low, reading.high)
         timed.append(Timed(probe.name, probe.warps, probe.memory, probe.all_sms, *figures, listing))
     return Timings(device.name, device.arch, _reported(device), tuple(timed))

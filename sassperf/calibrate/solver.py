@@ -1,4 +1,4 @@
-"""Turns timings into figures: read off where a loop shows one outright, else searched for with the simulator."""
+"""Timings into figures: read off where a loop shows one outright, else searched for with the simulator."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
@@ -102,10 +102,12 @@ def _pattern(wanted: str, subjects: Sequence[Instruction]) -> str:
 
 
 def _waits_on_hardware(subjects: Sequence[Instruction]) -> bool:
-    """Otherwise the chain runs at the stall counts, which the simulator takes from the listing and not the table."""
+    """If not, the chain runs at its stall counts, which the simulator takes from the listing."""
     first = subjects[0]
     matrix = matrix_of(first.operation)
-    return bool(matrix and matrix.kind != "warp") or bool(first.control and first.control.write_scoreboard is not None)
+    return bool(matrix and matrix.kind != "warp") or bool(
+        first.control and first.control.write_scoreboard is not None
+    )
 
 
 def _search(gpu: Gpu, key: Key, timed: Timed, loop: ProbeLoop) -> Finding:
@@ -139,8 +141,14 @@ def _warp_level_peaks(base: Gpu, solved: Gpu, products: Mapping[Matrix, Key]) ->
         for matrix, key in products.items():
             if not matrix.sparse and (interval := value_in(gpu, key)):
                 peak = Key(PEAKS, f"{matrix.input_type}.{matrix.accumulator_type}")
-                rates[peak] = max(rates.get(peak, 1), round(matrix.macs * gpu.constants.schedulers / interval))
+                rates[peak] = max(
+                    rates.get(peak, 1), round(matrix.macs * gpu.constants.schedulers / interval)
+                )
         return rates
 
     before = best_rates(base)
-    return {key: Finding(rate, READ) for key, rate in best_rates(solved).items() if before[key] == value_in(base, key)}
+    return {
+        key: Finding(rate, READ)
+        for key, rate in best_rates(solved).items()
+        if before[key] == value_in(base, key)
+    }

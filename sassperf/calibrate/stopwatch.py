@@ -1,7 +1,7 @@
 """Cycles per trip of a loop that reads the SM's clock.
 
-A timed kernel takes `long long* clocks, int trips` after its own arguments. Warp w of block b writes its start, its end and
-its SM's number at `clocks[3 * (32 * b + w)]`. A launch of one block may leave the SM's number out.
+A timed kernel takes `long long* clocks, int trips` after its own arguments. Warp w of block b writes its
+start, its end and its SM's number at `clocks[3 * (32 * b + w)]`. A lone block may leave the SM's number out.
 """
 
 import ctypes
@@ -46,7 +46,7 @@ class Reading:
 
 
 def elapsed_cycles(stamps: bytes, blocks_per_sm: int) -> float:
-    """From an SM's first start to its last end, averaged over the SMs that got the intended number of blocks."""
+    """From an SM's first start to its last end, averaged over the SMs that got that many blocks."""
     by_sm: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
     for slot, (start, end, sm) in enumerate(STAMP.iter_unpack(stamps)):
         if end:

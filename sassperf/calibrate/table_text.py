@@ -44,7 +44,7 @@ def table_text(base: Gpu, timings: Timings, findings: Mapping[Key, Finding]) -> 
 
 
 def _special_forms(base: Gpu, findings: Mapping[Key, Finding]) -> dict[Key, Finding]:
-    """A user's table outranks its base, so a figure for IMAD would replace the base's figure for IMAD.WIDE."""
+    """A user's table outranks its base, so a figure for IMAD would replace the base's for IMAD.WIDE."""
     kept: dict[Key, Finding] = {}
     stated = {(key.name, frozenset(key.pattern.split("."))) for key in findings}
     for key, finding in findings.items():

@@ -15,7 +15,7 @@ FORMAT = 1
 
 @dataclass(frozen=True, slots=True)
 class Timed:
-    """One probe as it ran. It carries its own listing, so it stays true when a later release changes the probe."""
+    """One probe as it ran. It has its own listing, so it stays true when a release changes the probe."""
 
     name: str
     warps: int

@@ -1,12 +1,14 @@
 """Loops that load the SM's shared units, the memory behind it, its barriers and its instruction fetch.
 
-A probe's figure is solved for with those before it already set, so each comes after the ones that it relies on.
+A figure is solved for with the earlier ones already set, so each probe follows those that it relies on.
 """
 
 from collections.abc import Iterator
 
 from sassperf.calibrate.probe import Probe, vector
 from sassperf.timing.workload import MemoryLevel
+
+ONE_SM, ALL_SMS = False, True
 
 
 def _repeat(template: str, count: int, registers: int = 1, step: int = 0) -> str:
@@ -27,7 +29,9 @@ def _control_probes() -> Iterator[Probe]:
         yield Probe(f"short_loop_warps{warps}", _repeat("add.rn.f32 {x}, {x}, 0f3f000001;", 4, 4), warps)
     yield Probe("taken_branch", _repeat("add.rn.f32 {x}, {x}, 0f3f000001;", 24, 8), 1)
     for warps in (1, 4, 16):
-        yield Probe(f"barrier_warps{warps}", _repeat("bar.sync 0; add.rn.f32 {x}, {x}, 0f3f000001;", 8), warps)
+        yield Probe(
+            f"barrier_warps{warps}", _repeat("bar.sync 0; add.rn.f32 {x}, {x}, 0f3f000001;", 8), warps
+        )
     for kilobytes in (16, 64, 192):
         yield Probe(f"code_{kilobytes}kb", _repeat("add.rn.f32 {x}, {x}, 0f3f000001;", 64 * kilobytes, 8), 4)
 
@@ -36,7 +40,9 @@ def _shared_probes() -> Iterator[Probe]:
     points_at_itself = _lanes_apart(4) + " st.shared.b32 [%at], %at; mov.b32 %x0, %at;"
     yield Probe("shared_latency", _repeat("ld.volatile.shared.b32 {x}, [{x}];", 16), 1, points_at_itself)
     for name, distance in (("shared_loads", 4), ("shared_conflicts", 32)):
-        yield Probe(name, _repeat("ld.volatile.shared.b32 {x}, [%at+{at}];", 16, 16, 1024), 16, _lanes_apart(distance))
+        yield Probe(
+            name, _repeat("ld.volatile.shared.b32 {x}, [%at+{at}];", 16, 16, 1024), 16, _lanes_apart(distance)
+        )
     wide = {
         "shared_wide_loads": "ld.volatile.shared.v4.b32 {v}, [%at+{at}];",
         "shared_wide_stores": "st.volatile.shared.v4.b32 [%at+{at}], {v};",
@@ -52,7 +58,9 @@ def _shared_probes() -> Iterator[Probe]:
     yield Probe("reduction_latency", _repeat(reduce, 8), 1)
 
 
-def _stream(name: str, access: str, warps: int, memory: MemoryLevel, reach: figure: str | None = None) -> Probe:
+def _stream(
+    name: str, access: str, warps: int, memory: MemoryLevel, all_sms: bool, figure: str | None = None
+) -> Probe:
     """Each warp takes the next piece of the block's buffer. Blocks start apart, so as not to move in step."""
     count, width = (1, 4) if access == "narrow" else (4, 16)
     piece = 32 * count * width
@@ -68,21 +76,20 @@ def _stream(name: str, access: str, warps: int, memory: MemoryLevel, reach: figu
         lines.append(_repeat(f"ld.global.{access}.v4.b32 {{v}}, [%a0+{{at}}];", count, count, 512))
         lines += [f"lop3.b32 %x16, %x16, %x{index}, %x{index + 1}, 0x96;" for index in range(0, 4 * count, 2)]
     lines.append(f"add.u32 %at, %at, {piece * warps};")
-    return Probe(name, "\n".join(lines), warps, setup, memory=memory, reach=reach, figure=figure)
+    return Probe(name, "\n".join(lines), warps, setup, memory=memory, all_sms=all_sms, figure=figure)
 
 
 def _global_probes() -> Iterator[Probe]:
-    yield _stream("l1_latency", "narrow", 1, "l1", "one SM", "l1_latency")
-    yield _stream("l1_loads", "nc", 32, "l1", "one SM")
-    yield _stream("l2_latency", "narrow", 4, "l2", "one SM", "l2_latency")
-    reaches: dict[str, Reach] = {"one_sm": "one SM", "all_sms": "all SMs"}
-    for suffix, reach in reaches.items():
+    yield _stream("l1_latency", "narrow", 1, "l1", ONE_SM, "l1_latency")
+    yield _stream("l1_loads", "nc", 32, "l1", ONE_SM)
+    yield _stream("l2_latency", "narrow", 4, "l2", ONE_SM, "l2_latency")
+    for suffix, reach in (("one_sm", ONE_SM), ("all_sms", ALL_SMS)):
         yield _stream(f"l2_loads_{suffix}", "nc", 32, "l2", reach)
         yield _stream(f"l2_uncached_loads_{suffix}", "cg", 32, "l2", reach)
         yield _stream(f"l2_stores_{suffix}", "store", 16, "l2", reach)
-    yield _stream("dram_loads", "nc", 32, "dram", "all SMs", "dram_bytes_per_cycle")
-    yield _stream("dram_latency", "narrow", 4, "dram", "all SMs", "dram_latency")
-    yield _stream("dram_stores", "store", 16, "dram", "all SMs")
+    yield _stream("dram_loads", "nc", 32, "dram", ALL_SMS, "dram_bytes_per_cycle")
+    yield _stream("dram_latency", "narrow", 4, "dram", ALL_SMS, "dram_latency")
+    yield _stream("dram_stores", "store", 16, "dram", ALL_SMS)
 
 
 def unit_probes() -> list[Probe]:
