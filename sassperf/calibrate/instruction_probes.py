@@ -1,6 +1,7 @@
 """Loops of one instruction: a dependent chain shows its latency, and many warps show its interval."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from sassperf.calibrate.probe import ANY_MATRIX, Probe, vector
@@ -137,24 +138,24 @@ def _mma_probes() -> Iterator[Probe]:
             yield Probe(f"{name}_latency", chain, 1, setup, instruction=ANY_MATRIX, figure="latency")
 
 
-def _wgmma(
-    name: str, kind: str, width: int, count: int, pending: int, warps: int, figure: str | None
-) -> Probe:
+def _wgmma(name: str, kind: str, width: int, warps: int, count: int, a: str = "%a0") -> Probe:
+    """One product is waited for at once. Several are left in flight for a trip, to keep the pipe busy."""
     types, scales = _WGMMA[kind]
-    product = f"wgmma.mma_async.sync.aligned.m64n{width}{types} {vector(0, width // 2)}, %a0, %a1, 1{scales};"
+    if a.startswith("{"):
+        scales = scales.removesuffix(", 0")  # Registers cannot be transposed.
+    product = f"wgmma.mma_async.sync.aligned.m64n{width}{types} {vector(0, width // 2)}, {a}, %a1, 1{scales};"
     lines = ["wgmma.fence.sync.aligned;", *[product] * count, "wgmma.commit_group.sync.aligned;"]
-    body = "\n".join([*lines, f"wgmma.wait_group.sync.aligned {pending};"])
-    ending = "wgmma.wait_group.sync.aligned 0;"
-    return Probe(name, body, warps, _DESCRIPTORS, ending, instruction=ANY_MATRIX, figure=figure)
+    body = "\n".join([*lines, f"wgmma.wait_group.sync.aligned {int(count > 1)};"])
+    return Probe(name, body, warps, _DESCRIPTORS, ending="wgmma.wait_group.sync.aligned 0;")
 
 
 def _wgmma_probes() -> Iterator[Probe]:
     for kind in _WGMMA:
-        yield _wgmma(f"wgmma_{kind}_peak", kind, 256, 8, 1, 8, "peak")
-    for kind in ("f16", "f8", "s8"):
-        yield _wgmma(f"wgmma_{kind}_latency", kind, 128, 1, 0, 4, "latency")
-    for width in (32, 64):
-        yield _wgmma(f"wgmma_f16_n{width}", "f16", width, 8, 1, 8, None)
+        yield replace(_wgmma(f"wgmma_{kind}_peak", kind, 256, 8, 8), instruction=ANY_MATRIX, figure="peak")
+    for figure, a in (("wgmma_shared_latency", "%a0"), ("wgmma_latency", vector(128, 4))):
+        yield replace(_wgmma(figure, "f16", 128, 4, 1, a), figure=figure)
+    for width in (16, 32, 64):
+        yield _wgmma(f"wgmma_f16_n{width}", "f16", width, 8, 8)
 
 
 def instruction_probes() -> list[Probe]:

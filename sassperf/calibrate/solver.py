@@ -17,9 +17,10 @@ from sassperf.machine.model import Gpu
 READ = "measured: read off a loop that `sassperf calibrate` timed"
 SEARCHED = "fitted: by `sassperf calibrate`, so that the simulator reproduces one loop"
 
-_LARGEST = 4096
+LARGEST = 4096
 """No latency or rate is searched for above this many steps."""
-_RATE_STEP = 0.1
+_STEPS_PER_UNIT = 10
+"""For the figures that need not be whole."""
 _MOST_MISS = 0.1
 _MOST_SPREAD = 0.1
 _BRANCH_CYCLES = 10
@@ -94,8 +95,6 @@ def _pattern(wanted: str, subjects: Sequence[Instruction]) -> str:
     if wanted != ANY_MATRIX:
         return wanted
     first = subjects[0].operation
-    if _matrix(subjects).kind != "warp":
-        return first.opcode
     shared = [word for word in first.modifiers if all(word in each.operation.modifiers for each in subjects)]
     # Signed and unsigned integers, and the ways of combining bits, all take the same time.
     return ".".join([first.opcode, *(word for word in shared if word not in ("S8", "S4", "AND", "POPC"))])
@@ -103,34 +102,39 @@ def _pattern(wanted: str, subjects: Sequence[Instruction]) -> str:
 
 def _waits_on_hardware(subjects: Sequence[Instruction]) -> bool:
     """If not, the chain runs at its stall counts, which the simulator takes from the listing."""
-    first = subjects[0]
-    matrix = matrix_of(first.operation)
-    return bool(matrix and matrix.kind != "warp") or bool(
-        first.control and first.control.write_scoreboard is not None
-    )
+    return any(each.control and each.control.write_scoreboard is not None for each in subjects)
 
 
 def _search(gpu: Gpu, key: Key, timed: Timed, loop: ProbeLoop) -> Finding:
-    is_rate = key.name.endswith("per_cycle")
+    start = value_in(gpu, key) or 1
+    is_whole = isinstance(start, int) or key.name.endswith("latency")
+    sign = -1 if key.name.endswith("per_cycle") else 1
 
     def value_at(steps: int) -> float:
-        return round(steps * _RATE_STEP, 1) if is_rate else steps
+        return steps if is_whole else steps / _STEPS_PER_UNIT
 
     @cache
     def excess(steps: int) -> float:
         return loop.predict(with_value(gpu, key, value_at(steps))) / timed.cycles - 1
 
-    sign = -1 if is_rate else 1
-    crossing = _first(lambda steps: sign * excess(steps) >= 0)
-    best = min({max(crossing - 1, 1), crossing}, key=lambda steps: abs(excess(steps)))
-    if abs(excess(best)) > _MOST_MISS or best in (1, _LARGEST):
+    first_guess = round(start if is_whole else start * _STEPS_PER_UNIT)
+    crossing = least_where(lambda steps: sign * excess(steps) >= 0, first_guess)
+    best = min(crossing, max(crossing - 1, 1), key=lambda steps: abs(excess(steps)))
+    # At either end of the range, it is something else that sets the loop's pace.
+    if abs(excess(best)) > _MOST_MISS or crossing in (1, LARGEST):
         raise _Unsolved(f"no value of {key} makes the simulator reproduce it")
     return Finding(value_at(best), SEARCHED)
 
 
-def _first(holds: Callable[[int], bool]) -> int:
-    """The least number of steps from which a condition holds, or the largest."""
-    return 1 + bisect_left(range(1, _LARGEST), True, key=holds)
+def least_where(holds: Callable[[int], bool], guess: int) -> int:
+    """The least number from 1 to LARGEST from which a condition holds. A good guess saves simulations."""
+    low = high = min(max(guess, 1), LARGEST)
+    reach = 1
+    while low > 1 and holds(low):
+        low, high, reach = max(low - reach, 1), low, 2 * reach
+    while high < LARGEST and not holds(high):
+        low, high, reach = high, min(high + reach, LARGEST), 2 * reach
+    return low + bisect_left(range(low, high), True, key=holds)
 
 
 def _warp_level_peaks(base: Gpu, solved: Gpu, products: Mapping[Matrix, Key]) -> dict[Key, Finding]:

@@ -9,6 +9,7 @@ from sassperf.calibrate.probe import Probe, vector
 from sassperf.timing.workload import MemoryLevel
 
 ONE_SM, ALL_SMS = False, True
+_ADD = "add.rn.f32 {x}, {x}, 0f3f000001;"
 
 
 def _repeat(template: str, count: int, registers: int = 1, step: int = 0) -> str:
@@ -25,20 +26,20 @@ def _lanes_apart(distance: int) -> str:
 
 
 def _control_probes() -> Iterator[Probe]:
-    for warps in (1, 16):
-        yield Probe(f"short_loop_warps{warps}", _repeat("add.rn.f32 {x}, {x}, 0f3f000001;", 4, 4), warps)
-    yield Probe("taken_branch", _repeat("add.rn.f32 {x}, {x}, 0f3f000001;", 24, 8), 1)
-    for warps in (1, 4, 16):
-        yield Probe(
-            f"barrier_warps{warps}", _repeat("bar.sync 0; add.rn.f32 {x}, {x}, 0f3f000001;", 8), warps
-        )
-    for kilobytes in (16, 64, 192):
-        yield Probe(f"code_{kilobytes}kb", _repeat("add.rn.f32 {x}, {x}, 0f3f000001;", 64 * kilobytes, 8), 4)
+    yield Probe("taken_branch", _repeat(_ADD, 24, 8), 1, figure="taken_branch")
+    yield Probe("taken_branches", _ADD.format(x="%x0"), 32, figure="taken_branch_interval")
+    barriers = _repeat("bar.sync 0; " + _ADD, 8)
+    yield Probe("barrier_warps32", barriers, 32, figure="barrier_interval")
+    yield Probe("barrier_warps4", barriers, 4, figure="barrier_latency")
+    yield Probe("barrier_warps8", barriers, 8)
+    for kilobytes, figure in ((16, None), (64, "l1_instruction_miss"), (192, "l2_instruction_miss")):
+        yield Probe(f"code_{kilobytes}kb", _repeat(_ADD, 64 * kilobytes, 8), 4, figure=figure)
 
 
 def _shared_probes() -> Iterator[Probe]:
     points_at_itself = _lanes_apart(4) + " st.shared.b32 [%at], %at; mov.b32 %x0, %at;"
-    yield Probe("shared_latency", _repeat("ld.volatile.shared.b32 {x}, [{x}];", 16), 1, points_at_itself)
+    chase = _repeat("ld.volatile.shared.b32 {x}, [{x}];", 16)
+    yield Probe("shared_latency", chase, 1, points_at_itself, figure="shared_latency")
     for name, distance in (("shared_loads", 4), ("shared_conflicts", 32)):
         yield Probe(
             name, _repeat("ld.volatile.shared.b32 {x}, [%at+{at}];", 16, 16, 1024), 16, _lanes_apart(distance)
@@ -55,14 +56,14 @@ def _shared_probes() -> Iterator[Probe]:
     yield Probe("shuffle_latency", _repeat(shuffle, 16), 1, instruction="SHFL", figure="latency")
     yield Probe("shuffles", _repeat(shuffle, 16, 8), 16)
     reduce = "xor.b32 {x}, {x}, %lane; redux.sync.add.u32 {x}, {x}, -1;"
-    yield Probe("reduction_latency", _repeat(reduce, 8), 1)
+    yield Probe("reduction_latency", _repeat(reduce, 4), 1, instruction="REDUX", figure="latency")
 
 
 def _stream(
     name: str, access: str, warps: int, memory: MemoryLevel, all_sms: bool, figure: str | None = None
 ) -> Probe:
     """Each warp takes the next piece of the block's buffer. Blocks start apart, so as not to move in step."""
-    count, width = (1, 4) if access == "narrow" else (4, 16)
+    count, width = {"narrow": (1, 4), "async": (1, 16)}.get(access, (4, 16))
     piece = 32 * count * width
     setup = f"mad.lo.u32 %at, %block, {97 * warps}, %warp; mul.lo.u32 %at, %at, {piece};"
     setup += f" mad.lo.u32 %at, %lane, {width}, %at;"
@@ -70,6 +71,9 @@ def _stream(
     lines = [f"and.b32 %t0, %at, %wrap; cvt.u64.u32 %a0, %t0; add.u64 %a0, %a0, {base};"]
     if access == "narrow":
         lines.append("ld.global.nc.b32 %t1, [%a0]; add.rn.f32 %x0, %x0, %t1;")
+    elif access == "async":
+        lines.append("mad.lo.u32 %t1, %thread, 16, %shared; cp.async.cg.shared.global [%t1], [%a0], 16;")
+        lines.append("cp.async.commit_group; cp.async.wait_group 0;")
     elif access == "store":
         lines.append(_repeat("st.global.v4.b32 [%a0+{at}], {v};", count, 1, 512))
     else:
@@ -83,10 +87,13 @@ def _global_probes() -> Iterator[Probe]:
     yield _stream("l1_latency", "narrow", 1, "l1", ONE_SM, "l1_latency")
     yield _stream("l1_loads", "nc", 32, "l1", ONE_SM)
     yield _stream("l2_latency", "narrow", 4, "l2", ONE_SM, "l2_latency")
-    for suffix, reach in (("one_sm", ONE_SM), ("all_sms", ALL_SMS)):
-        yield _stream(f"l2_loads_{suffix}", "nc", 32, "l2", reach)
-        yield _stream(f"l2_uncached_loads_{suffix}", "cg", 32, "l2", reach)
-        yield _stream(f"l2_stores_{suffix}", "store", 16, "l2", reach)
+    yield _stream("l2_wide_latency", "nc", 1, "l2", ONE_SM)
+    yield _stream("l2_loads", "nc", 32, "l2", ONE_SM)
+    yield _stream("l2_uncached_loads", "cg", 32, "l2", ONE_SM, "l2_bytes_per_cycle")
+    yield _stream("l2_stores", "store", 16, "l2", ONE_SM, "store_bytes_per_cycle")
+    yield _stream("l2_async_copy_latency", "async", 1, "l2", ONE_SM, "async_copy_latency")
+    yield _stream("l2_loads_all_sms", "nc", 32, "l2", ALL_SMS)
+    yield _stream("l2_stores_all_sms", "store", 16, "l2", ALL_SMS)
     yield _stream("dram_loads", "nc", 32, "dram", ALL_SMS, "dram_bytes_per_cycle")
     yield _stream("dram_latency", "narrow", 4, "dram", ALL_SMS, "dram_latency")
     yield _stream("dram_stores", "store", 16, "dram", ALL_SMS)
