@@ -14,6 +14,7 @@ VERBS = {
     "estimate": "cycles per iteration, tensor-pipe occupancy and bottleneck of each loop",
     "occupancy": "blocks and warps per SM, what limits them, and the clusters that can be active",
     "gpus": "the products and architectures known, and how each was validated",
+    "calibrate": "time microbenchmarks on this machine's GPU, and write a table for it",
 }
 
 # What a shell reports for a process that these signals ended.
