@@ -1,7 +1,9 @@
 """The command line. A verb is a module here with `add_arguments(parser)` and `run(arguments) -> int`."""
 
 import argparse
+import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,9 +22,12 @@ VERBS = {
 # What a shell reports for a process that these signals ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_TERMINATED = 143
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        _set_up_process()
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
         status: int = arguments.run(arguments)
@@ -39,7 +44,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         complain(str(error))
         return BAD_INPUT
+    except MemoryError:
+        complain("out of memory; pick fewer kernels with --kernel or --arch, or lower --jobs")
+        return BAD_INPUT
     return status
+
+
+def _set_up_process() -> None:
+    # Unwinding ends NVIDIA's tools and removes their scratch folders, which dying at once would leave.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

@@ -45,8 +45,8 @@ def test_a_closed_pipe_is_quiet():
 
 
 @linux_only
-@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
-def test_an_interrupted_run_leaves_nothing(tmp_path, send, number):
+@pytest.mark.parametrize(("send", "number", "status"), [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 143), (os.kill, signal.SIGKILL, -9)])
+def test_an_interrupted_run_leaves_nothing(tmp_path, send, number, status):
     path = tmp_path / "library.sass"
     body = ["FFMA R8, R4, R5, R8"] * 50
     path.write_text("".join(loop_listing(f"MOV R9, {n:#x}", *body, name=f"k{n}") for n in range(3000)))
@@ -56,7 +56,7 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, send, number):
         wait_until(lambda: len(living_members(process.pid)) >= 3)
         send(process.pid, number)
         assert process.communicate(timeout=60) == ("", "")
-    assert process.returncode == (130 if number == signal.SIGINT else -number)
+    assert process.returncode == status
     wait_until(lambda: not living_members(process.pid))
 
 
