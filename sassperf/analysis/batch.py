@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Generic, NamedTuple, TypeVar
 
 from sassperf.analysis.hardware import choose_gpu, wanted_archs
-from sassperf.analysis.kernels import KernelAnalysis, NoSuchLoopError, tcgen05_shape
+from sassperf.analysis.kernels import KernelAnalysis, NoSuchAddressError, tcgen05_shape
 from sassperf.analysis.residency import choose_residency
 from sassperf.analysis.workers import ordered_map
 from sassperf.errors import InputError, SassperfError, UsageError
@@ -102,7 +102,7 @@ def analyse_all(
                     result = known[task.identity] = fresh
                 else:
                     result = _copy(known[task.identity], task, relabel)
-                if isinstance(result, NoSuchLoopError):
+                if isinstance(result, NoSuchAddressError):
                     unsuited.append(result)
                 elif isinstance(result, InputError):
                     batch.errors.append(problem_of(result))
@@ -111,15 +111,23 @@ def analyse_all(
                 if progress:
                     progress()
     batch.results = _best_code(done, options)
-    # A kernel that its own configuration does not suit must not go missing among the others.
-    served = {(task.input, task.name) for task, _ in done}
-    batch.errors += (
-        problem_of(error)
-        for error in unsuited
-        if not done or (isinstance(error, _ConfiguredGpuError) and (error.input, error.kernel) not in served)
-    )
+    batch.errors += map(problem_of, _unanswered(unsuited, [task for task, _ in done]))
     batch.errors = list(dict.fromkeys(batch.errors))
     return batch
+
+
+def _unanswered(unsuited: list[InputError], done: list[_Task]) -> Iterator[InputError]:
+    """Code that the options do not suit is skipped quietly only where other code answers for it."""
+    inputs, kernels = {task.input for task in done}, {(task.input, task.name) for task in done}
+    for error in unsuited:
+        if isinstance(error, NoSuchAddressError):
+            answered = bool(done)
+        elif isinstance(error, _ConfiguredGpuError):
+            answered = (error.input, error.kernel) in kernels
+        else:
+            answered = error.input in inputs
+        if not answered:
+            yield error
 
 
 def problem_of(error: InputError) -> Problem:

@@ -22,7 +22,7 @@ def _warp_counts(loop: LoopAnalysis) -> list[int]:
     """The present count, and some usual ones that an SM has room for."""
     residency = loop.owner.residency
     usual: tuple[int, ...] = _USUAL_WARP_COUNTS
-    if residency.block_source in ("flag", "required", "code"):
+    if loop.owner.has_fixed_block:
         usual = tuple(blocks * residency.block_warps for blocks in _USUAL_BLOCK_COUNTS)
     registers = loop.owner.listed.resources.registers or _fewest_registers(loop)
     return sorted({residency.warps, *(warps for warps in usual if _fits(loop.owner, warps, registers))})

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from sassperf.analysis.hardware import choose_gpu
 from sassperf.analysis.loops import LoopAnalysis
-from sassperf.analysis.residency import choose_residency
+from sassperf.analysis.residency import DEFAULT_THREADS, choose_residency
 from sassperf.assumptions import Assumption
 from sassperf.errors import InputError, UsageError
 from sassperf.flow.launch import Launch, Tcgen05Shape
@@ -28,8 +28,8 @@ _LISTED_LOOPS = 8
 _TCGEN05_SHAPE = re.compile(r"(\d{1,3})x(\d{1,3})(?::(\w+))?")
 
 
-class NoSuchLoopError(InputError):
-    """`--loop` names no loop of this kernel. That is an error only if it names none of any kernel."""
+class NoSuchAddressError(InputError):
+    """`--loop` or `--branch` names nothing in this kernel. That is an error only if it suits no kernel."""
 
 
 class KernelAnalysis:
@@ -42,7 +42,8 @@ class KernelAnalysis:
         self.gpu = choose_gpu(kernel.arch, options)
         self.arch = kernel.arch or (str(parse_arch(options.arch)) if options.arch else self.gpu.arch)
         self._lent = tracer
-        self.residency = choose_residency(kernel.resources, self.gpu, options, self._threads_needed)
+        self._check_branches()
+        self.residency = choose_residency(kernel.resources, self.gpu, options, lambda: self._threads_needed)
         self.launch = Launch(
             self.residency.block,
             options.parameters,
@@ -92,9 +93,14 @@ class KernelAnalysis:
         forms = {(each.operation.opcode, each.operation.modifiers) for each in self.listed.instructions}
         return tuple(sorted({form[0] for form in forms if not _is_known(*form, self.gpu)}))
 
+    @property
+    def has_fixed_block(self) -> bool:
+        """Whether more warps mean more blocks, not a larger one."""
+        return self.launch.shape_known or (self._threads_needed or 0) > DEFAULT_THREADS
+
     def with_warps(self, warps: int) -> "KernelAnalysis":
         """What `--warps` would give. What has been traced is shared where the block stays the same."""
-        block = self.residency.block if self.residency.block_source == "code" else self.options.block
+        block = self.residency.block if self.has_fixed_block else None
         return KernelAnalysis(self.listed, replace(self.options, warps=warps, block=block), self.tracer)
 
     def workload(self, trace: Trace, partners: tuple[Trace, ...] = ()) -> Workload:
@@ -124,17 +130,25 @@ class KernelAnalysis:
     def _without_controls(self) -> frozenset[int]:
         return frozenset(each.address for each in self.listed.instructions if each.control is None)
 
+    @cached_property
     def _threads_needed(self) -> int | None:
         return smallest_block(
             self.kernel, Launch(parameters=self.options.parameters, branches=self.options.branches)
         )
+
+    def _check_branches(self) -> None:
+        for address in self.options.branches:
+            if not any(each.address == address and _is_branch(each) for each in self.listed.instructions):
+                raise NoSuchAddressError(
+                    self.listed.input, f"no branch at {address:#x}", kernel=self.listed.name
+                )
 
     def _loop_at(self, address: int, loops: tuple[Loop, ...]) -> Loop:
         if around := [loop for loop in loops if loop.start <= address <= loop.end]:
             return min(around, key=lambda loop: (loop.start != address, loop.end - loop.start))
         spans = ", ".join(f"{loop.start:#x}-{loop.end:#x}" for loop in loops[:_LISTED_LOOPS]) or "none"
         cause = f"no loop at {address:#x}; the kernel has {spans}{', ...' * (len(loops) > _LISTED_LOOPS)}"
-        raise NoSuchLoopError(self.listed.input, cause, kernel=self.listed.name)
+        raise NoSuchAddressError(self.listed.input, cause, kernel=self.listed.name)
 
 
 def tcgen05_shape(text: str | None) -> Tcgen05Shape | None:
@@ -144,6 +158,10 @@ def tcgen05_shape(text: str | None) -> Tcgen05Shape | None:
     if match is None:
         raise UsageError(f"--tcgen05 is written MxN or MxN:TYPE, such as 128x256:bf16, not {text!r}")
     return Tcgen05Shape(int(match[1]), int(match[2]), match[3])
+
+
+def _is_branch(instruction: Instruction) -> bool:
+    return instruction.target is not None or instruction.operation.opcode in ("EXIT", "RET")
 
 
 def _comes_close(loop: Loop, hottest: Loop) -> bool:

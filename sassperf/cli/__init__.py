@@ -5,7 +5,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import NoReturn
 
@@ -70,7 +70,17 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             module = import_module(f"sassperf.cli.{name}")
             module.add_arguments(verb)
             verb.set_defaults(run=module.run)
+            # Files may stand between flags, but that way of parsing loses a `--`.
+            parse = verb.parse_args if "--" in argv else verb.parse_intermixed_args
+            return parse(list(_with_compiler_flags_joined(argv[1:])))
     return parser.parse_args(argv)
+
+
+def _with_compiler_flags_joined(argv: Sequence[str]) -> Iterator[str]:
+    """argparse would take the `-O3` of `--nvcc-flags -O3` for a flag of ours."""
+    words = iter(argv)
+    for word in words:
+        yield f"{word}={next(words, '')}" if word in ("--nvcc-flags", "--ptxas-flags") else word
 
 
 class _Version(argparse.Action):

@@ -82,7 +82,7 @@ def add_selection(parser: argparse.ArgumentParser, loops: bool = True) -> None:
             "--loop", type=_address, metavar="ADDRESS", help="only the innermost loop around this hex address"
         )
     for compiler, source in (("nvcc", "CUDA source"), ("ptxas", "PTX")):
-        text = f"flags for compiling {source}, as in --{compiler}-flags='-O3 ...'"
+        text = f"flags for compiling {source}, in one quoted argument"
         add(f"--{compiler}-flags", type=_words, action="extend", metavar="FLAGS", help=text)
 
 

@@ -103,28 +103,19 @@ def _recurrence(recurrence: RecurrenceEstimate) -> str:
 def _rates(loop: LoopEstimate, kernel: KernelEstimate) -> str:
     rows = []
     if loop.tensor_pipe_occupancy:
-        rows.append(
-            (
-                "Tensor pipe busy",
-                percent(loop.tensor_pipe_occupancy),
-                "of cycles in which it can take no more work",
-            )
-        )
-        rows.append(
-            ("Nsight Compute reads", percent(loop.ncu_tensor_active), "sm__pipe_tensor_cycles_active")
-        )
+        busy, counted = percent(loop.tensor_pipe_occupancy), percent(loop.ncu_tensor_active)
+        rows.append(("Tensor pipe busy", busy, "of cycles in which it can take no more work"))
+        rows.append(("Nsight Compute reads", counted, "sm__pipe_tensor_cycles_active"))
     if loop.mac_type:
         rate = f"{loop.macs_per_cycle:.1f} {loop.mac_type} multiply-adds per cycle per SM"
         unit = "TOPS" if loop.mac_type.split()[-1] in ("s16", "s8", "s4", "b1") else "TFLOPS"
-        sms = "every SM" if kernel.sm_share == 1 else f"the {kernel.sm_share:.0%} of SMs that clusters fill"
-        rows.append(("Share of peak", percent(loop.peak_share), rate))
-        rows.append(
-            (
-                "Whole GPU",
-                f"{loop.tflops_upper_bound:.1f}",
-                f"{unit}, an upper bound: only this loop, on {sms}",
-            )
+        sms = (
+            "with this loop on every SM"
+            if kernel.sm_share == 1
+            else f"on the {kernel.sm_share:.0%} of SMs that clusters fill"
         )
+        rows.append(("Share of peak", percent(loop.peak_share), rate))
+        rows.append(("Whole GPU", f"{loop.tflops_upper_bound:.1f}", f"{unit}, an upper bound {sms}"))
     return table(rows, align="lrl", indent=2)
 
 
@@ -148,6 +139,8 @@ def _loads_and_stalls(loop: LoopEstimate) -> str:
 
 
 def _warp_counts(counts: Sequence[WarpCount], loop: LoopEstimate) -> str:
+    if len(counts) == 1:
+        return "  No other usual number of warps fits on an SM."
     columns = {
         "Warps per SM": [str(each.warps) for each in counts],
         "cycles": [f"{each.cycles_per_iteration:.1f}" for each in counts],
@@ -158,4 +151,4 @@ def _warp_counts(counts: Sequence[WarpCount], loop: LoopEstimate) -> str:
         columns["of peak"] = [percent(each.peak_share) for each in counts]
     columns["bound by"] = [each.bottleneck for each in counts]
     rows = zip(*columns.values(), strict=True)
-    return table(rows, list(columns), "r" * (len(columns) - 1) + "l", indent=2) if len(counts) > 1 else ""
+    return table(rows, list(columns), "r" * (len(columns) - 1) + "l", indent=2)

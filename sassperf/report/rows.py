@@ -1,12 +1,13 @@
 """One row for each kernel, about its hottest loop."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from sassperf.estimates import KernelEstimate
 from sassperf.report.kernels import unknown_opcode_warning
 from sassperf.report.names import distinct_names
-from sassperf.report.text import WIDTH, bare_name, plural, table, wrap
+from sassperf.report.text import WIDTH, bare_name, plural, printable, table, wrap
 
 
 def _cycles(kernel: KernelEstimate) -> float:
@@ -29,6 +30,7 @@ SORT_KEYS: Mapping[str, Callable[[KernelEstimate], float | str]] = {
     "bottleneck": lambda kernel: kernel.loops[0].bottleneck if kernel.loops else "~",
 }
 
+_FOLDER_WIDTH = 10
 _HEADERS = ("arch", "warps", "cycles", "tensor", "peak", "bound by")
 
 
@@ -36,9 +38,27 @@ def kernel_rows(kernels: Sequence[KernelEstimate]) -> str:
     figures = [_figures(kernel) for kernel in kernels]
     # tabulate makes a column two wider than its header, and puts two spaces between columns.
     widths = [max(len(header) + 2, *(len(row[n]) for row in figures)) for n, header in enumerate(_HEADERS)]
-    names = distinct_names(list(map(_label, kernels)), WIDTH - sum(widths) - 2 * len(widths))
+    names = distinct_names(_labels(kernels), WIDTH - sum(widths) - 2 * len(widths))
     rows = [(*row, name) for row, name in zip(figures, names, strict=True)]
     return "\n\n".join([table(rows, (*_HEADERS, "kernel"), "lrrrrll"), _footnotes(kernels)])
+
+
+def _labels(kernels: Sequence[KernelEstimate]) -> list[str]:
+    """Kernels of one name from several inputs also get their file's name or, failing that, their folder's."""
+    labels = list(map(_label, kernels))
+    inputs: dict[str, set[Path]] = defaultdict(set)
+    for label, kernel in zip(labels, kernels, strict=True):
+        inputs[label].add(Path(kernel.input))
+    return [
+        label + _origin(Path(each.input), inputs[label]) for label, each in zip(labels, kernels, strict=True)
+    ]
+
+
+def _origin(path: Path, alike: set[Path]) -> str:
+    if len(alike) == 1:
+        return ""
+    shares_name = sum(other.name == path.name for other in alike) > 1
+    return f" in {printable(path.parent.name[:_FOLDER_WIDTH] if shares_name else path.stem)}"
 
 
 def _label(kernel: KernelEstimate) -> str:

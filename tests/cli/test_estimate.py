@@ -160,6 +160,7 @@ def test_bad_input(saved, text, words):
         ("--kernel (", "regular expression"),
         ("--kernel absent", "no kernel matches"),
         ("--branch 0x10=maybe", "not-taken"),
+        ("--branch 0x10=taken", "no branch at 0x10"),
         ("--parameter 4", "2=4096"),
         ("--tcgen05 128", "MxN"),
         ("--tables absent.toml", "absent.toml"),
@@ -170,3 +171,33 @@ def test_bad_usage(flags, words):
     done = run("estimate", HGEMM, *flags.split())
     assert (done.status, done.out) == (2, "")
     assert words in done.err
+
+
+def test_bad_usage_still_gives_the_json_document():
+    done = run("estimate", HGEMM, "--gpu", "h101", "--format", "json")
+    assert (done.status, done.document["kernels"]) == (2, [])
+    assert "h101" in done.document["errors"][0]["message"]
+
+
+def test_files_may_stand_between_flags_and_compiler_flags_need_no_equals_sign():
+    done = run("estimate", HGEMM, "--nvcc-flags", "-O3", SAMPLES / "tile.sm_90.sass", "--format", "json")
+    assert [kernel["arch"] for kernel in done.document["kernels"]] == ["sm_80", "sm_90"]
+
+
+def test_rows_tell_apart_kernels_of_one_name():
+    out = run("estimate", HGEMM, SAMPLES / "hgemm-unswizzled.sm_80.sass", "--warps", 8, "--view", "rows").out
+    assert re.findall(r"hgemm in (\S+)", out) == ["hgemm.sm_80", "hgemm-unswizzled.sm_80"]
+
+
+def test_a_file_that_the_gpu_cannot_run_is_an_error_beside_one_that_it_can(saved, tmp_path):
+    other = tmp_path / "other.sass"
+    other.write_text(loop_listing(arch="sm_100a", name="a") + loop_listing(arch="sm_103a", name="b"))
+    done = run("estimate", saved(loop_listing(arch="sm_100a")), other, "--gpu", "b300", "--format", "json")
+    assert (done.status, [kernel["name"] for kernel in done.document["kernels"]]) == (2, ["b"])
+    assert [error["input"] for error in done.document["errors"]] == [str(tmp_path / "kernel.sass")]
+
+
+def test_clusters_fit_100_columns():
+    out = run("estimate", SAMPLES / "questions/nvfp4_pair.sm_110a.sass", "--cluster", 4).out
+    assert "of SMs that clusters fill" in out
+    assert max(map(len, out.splitlines())) <= 100

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from running import ROOT, SAMPLES, loop_listing
 
+from sassperf.cli import console
+
 COMMAND = [sys.executable, "-m", "sassperf", "estimate"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -45,7 +47,10 @@ def test_a_closed_pipe_is_quiet():
 
 
 @linux_only
-@pytest.mark.parametrize(("send", "number", "status"), [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 143), (os.kill, signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("send", "number", "status"),
+    [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 143), (os.kill, signal.SIGKILL, -9)],
+)
 def test_an_interrupted_run_leaves_nothing(tmp_path, send, number, status):
     path = tmp_path / "library.sass"
     body = ["FFMA R8, R4, R5, R8"] * 50
@@ -74,3 +79,13 @@ def test_a_plain_estimate_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "lark" in imported
     assert not imported & {"networkx", "numpy", "pygls", "tabulate", "multiprocessing"}
+
+
+def test_progress_is_shown_only_on_a_terminal(monkeypatch, capsys):
+    monkeypatch.setattr(console, "_QUIET_SECONDS", 0)
+    with console.progress_counter() as progress:
+        assert progress is None
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with console.progress_counter() as progress:
+        progress()
+    assert "1 kernels" in capsys.readouterr().err
