@@ -10,7 +10,7 @@ from sassperf.isa.matrix import MATRIX_OPCODES
 Path = Literal["usual", "shortest", "longest"]
 Choice = Literal["taken", "not-taken", "both", "stand-in"]
 
-_FETCHES = frozenset({"LDG", "LD", "LDGSTS", "UTMALDG", "UBLKCP"})
+_GLOBAL_ACCESSES = frozenset({"LDG", "STG", "LD", "ST", "LDGSTS", "UTMALDG", "UBLKCP"})
 _RECIPROCALS = frozenset({"MUFU"})
 _TRAPS = frozenset({"BPT"})
 _MOST_TO_PASS_ARGUMENTS = 16
@@ -33,7 +33,7 @@ class Side(NamedTuple):
     instructions: int
     cold: bool
     tensor: bool
-    fetches: bool
+    accesses: bool
 
 
 class Chooser:
@@ -56,8 +56,8 @@ class Chooser:
             return _direction(taken.instructions > other.instructions)
         if taken.tensor != other.tensor and not (taking if taken.tensor else staying):
             return _direction(taken.tensor)
-        if flags & BOUND and taken.fetches != other.fetches and not (taking if taken.fetches else staying):
-            return _direction(taken.fetches)
+        if flags & BOUND and taken.accesses != other.accesses and not (taking if taken.accesses else staying):
+            return _direction(taken.accesses)
         return "stand-in"
 
     def sides(self, block: BasicBlock, cycle: Cycle | None) -> tuple[Side, Side]:
@@ -105,4 +105,6 @@ def _side(blocks: set[BasicBlock]) -> Side:
     short = size <= 2 * _MOST_TO_PASS_ARGUMENTS
     cold = short and (not _TRAPS.isdisjoint(opcodes) or any(map(is_slow_path, blocks)))
     called = sum(len(each.instructions) for b in blocks if b.callee for each in function_blocks(b.callee))
-    return Side(size + called, cold, not MATRIX_OPCODES.isdisjoint(opcodes), not _FETCHES.isdisjoint(opcodes))
+    return Side(
+        size + called, cold, not MATRIX_OPCODES.isdisjoint(opcodes), not _GLOBAL_ACCESSES.isdisjoint(opcodes)
+    )

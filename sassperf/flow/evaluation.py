@@ -65,6 +65,9 @@ def execute(state: State, action: Action, mask: int) -> None:
     state.doubt = state.guard_doubt = 0
     if action.guard:
         passing, state.guard_doubt = state.predicate(action.guard)
+        if action.form.opcode == "SYNCS":
+            # A try for the next stage is skipped only in a loop's last trip.
+            passing, state.guard_doubt = passing | state.guard_doubt & state.ones, 0
         mask &= passing
         if not mask and not state.guard_doubt:
             return

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from sassperf.flow.doubt import DATA, RARE, UNSURE
 from sassperf.flow.integers import Form, Rule, write_comparison
 from sassperf.flow.state import State, Unsupported, float_bits
-from sassperf.flow.threads import WORD, signed
 from sassperf.isa.operands import ZERO, Constant, Immediate, Operand, RegisterOperand
 
 _SIGN = 1 << 31
+_ROUNDINGS: dict[str, Callable[[float], int]] = {"TRUNC": math.trunc, "FLOOR": math.floor, "CEIL": math.ceil}
 _ORDINARY = 1.2345
 _ORDINARY_RANGE = (1e-6, 80.0)
 """Math functions leave their fast paths at constants outside this range."""
@@ -41,10 +41,10 @@ def _read_float(state: State, operand: Operand) -> int:
     return vector
 
 
-def _apply(state: State, form: Form, function: Callable[..., int], vectors: list[int]) -> None:
-    if state.doubt & DATA * state.ones or not {"F64", "F16", "S64", "U64"}.isdisjoint(form.modifiers):
+def _apply(state: State, form: Form, function: Callable[..., int], *vectors: int, word: int = 0) -> None:
+    if state.doubt & DATA * state.ones or "F64" in form.modifiers or "F16" in form.modifiers:
         raise Unsupported
-    state.write(form.results[0], state.threads.map(function, *vectors))
+    state.write(form.results[0], state.threads.map(function, *vectors), word)
 
 
 def _arithmetic(function: Callable[..., float], sources: int) -> Rule:
@@ -52,34 +52,34 @@ def _arithmetic(function: Callable[..., float], sources: int) -> Rule:
         if len(form.sources) != sources:
             raise Unsupported
         vectors = [_read_float(state, source) for source in form.sources]
-        _apply(state, form, lambda *bits: _rounded(function(*map(_number, bits)), form.modifiers), vectors)
+        _apply(state, form, lambda *bits: _rounded(function(*map(_number, bits)), form.modifiers), *vectors)
 
     return rule
 
 
 def _to_float(state: State, form: Form) -> None:
-    def converted(value: int) -> int:
-        if "U16" in form.modifiers:
-            value &= 0xFFFF
-        return _rounded(signed(value) if form.is_signed else value, form.modifiers)
+    def converted(lower: int, upper: int) -> int:
+        bits = 64 if form.is_wide else 16 if "U16" in form.modifiers or "S16" in form.modifiers else 32
+        value = (upper << 32 | lower) & (1 << bits) - 1
+        return _rounded(value - (value >> bits - 1 << bits) * form.is_signed, form.modifiers)
 
-    _apply(state, form, converted, [state.read(form.sources[0])])
+    source = form.sources[0]
+    _apply(state, form, converted, state.read(source), state.plain(source, 1) if form.is_wide else 0)
 
 
 def _to_integer(state: State, form: Form) -> None:
-    roundings: dict[str, Callable[[float], int]] = {
-        "TRUNC": math.trunc,
-        "FLOOR": math.floor,
-        "CEIL": math.ceil,
-    }
-    rounding = next((roundings[modifier] for modifier in form.modifiers if modifier in roundings), round)
-    lowest, highest = (-_SIGN, _SIGN - 1) if form.is_signed else (0, WORD)
+    rounding = next((_ROUNDINGS[modifier] for modifier in form.modifiers if modifier in _ROUNDINGS), round)
+    values = 1 << (64 if form.is_wide else 32)
+    lowest = -values // 2 * form.is_signed
 
     def converted(bits: int) -> int:
         number = _number(bits)
-        return 0 if math.isnan(number) else rounding(min(max(number, lowest), highest))
+        return 0 if math.isnan(number) else rounding(min(max(number, lowest), lowest + values - 1))
 
-    _apply(state, form, converted, [_read_float(state, form.sources[0])])
+    vector = _read_float(state, form.sources[0])
+    _apply(state, form, converted, vector)
+    if form.is_wide:
+        _apply(state, form, lambda bits: converted(bits) >> 32, vector, word=1)
 
 
 def is_data(form: Form) -> bool:
@@ -89,7 +89,13 @@ def is_data(form: Form) -> bool:
         return not all(isinstance(f, RegisterOperand) and f.register.number == ZERO for f in form.sources[:2])
     if form.opcode == "MUFU":
         return form.modifiers != ("RCP",)
-    return form.opcode == "FMUL" and "RZ" not in form.modifiers
+    if form.opcode not in ("FMUL", "FADD", "FFMA"):
+        return False
+    return "RZ" not in form.modifiers and all(map(_is_per_lane, form.sources))
+
+
+def _is_per_lane(operand: Operand) -> bool:
+    return isinstance(operand, RegisterOperand) and operand.register.file == "R"
 
 
 def _half_constant(state: State, form: Form) -> None:
@@ -113,7 +119,7 @@ def _compare(state: State, form: Form) -> None:
     elif constant and not smallest < abs(constant) < largest:
         holds = (constant > _ORDINARY) == name.startswith("L")
     else:
-        vector, state.doubt = state.data(varies=True)
+        vector, state.doubt = state.data(varies=any(map(_is_per_lane, form.sources)))
         write_comparison(state, form, vector & state.ones)
         return
     state.doubt = (UNSURE | RARE) * state.ones
@@ -131,6 +137,8 @@ FLOAT_RULES: dict[str, Rule] = {
     "F2I": _to_integer,
     "MUFU": _arithmetic(lambda x: 1 / x if x else math.inf, 1),
     "FMUL": _arithmetic(lambda a, b: a * b, 2),
+    "FADD": _arithmetic(lambda a, b: a + b, 2),
+    "FFMA": _arithmetic(lambda a, b, c: a * b + c, 3),
     "HFMA2": _half_constant,
     "FCHK": _check_division,
 }

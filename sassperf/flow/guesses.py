@@ -4,25 +4,25 @@ from sassperf.assumptions import Assumption
 from sassperf.flow.inputs import Inputs
 
 _MESSAGES = {
-    "addresses-unknown": "the addresses used at {} are set outside this listing, so bank conflicts and "
-    "coalescing cannot be known; the accesses are taken to be free of conflicts and coalesced",
+    "addresses-unknown": "bank conflicts and coalescing cannot be known, since the addresses used at {} "
+    "are set outside this listing; the accesses are taken to be free of conflicts and coalesced",
     "data-dependent-address": "the addresses used at {} depend on data, which is taken to be random",
     "unknown-shared-stride": "the lanes' distance in shared memory at {} is unknown; "
     "the accesses are taken to be free of bank conflicts",
     "unknown-stride": "the lanes' distance in memory at {} is unknown; it is taken to be large and aligned",
     "aligned-base": "the pointers used at {} are taken to be aligned to 128 bytes",
-    "guard-assumed": "the guard at {} is unknown; bounds checks are taken to pass, as in a long loop",
-    "slow-path-cold": "the branch at {} tests for special operands; they are taken to be ordinary",
-    "branch-taken": "the branch at {} is assumed taken",
-    "branch-not-taken": "the branch at {} is assumed not taken",
-    "branch-divergent": "the branch at {} depends on each lane's data; warps are taken to run both sides",
-    "switch-case": "the jump table at {} is not in the listing; the case of middle length is taken",
-    "inner-loop-trips": "the trip count of the inner loop at {} is unknown; one trip of it is counted",
-    "inner-loop-cut": "the inner loop at {} is too long to run out; only its first trips are counted",
-    "call-not-followed": "the function called at {} is not in the listing, and its time is left out",
+    "guard-assumed": "guards are unknown at {}; bounds checks are taken to pass, as in a long loop",
+    "slow-path-cold": "operands are taken to be ordinary, so that no slow path is entered at {}",
+    "branch-taken": "the code is assumed to jump at {}",
+    "branch-not-taken": "the code is assumed not to jump at {}",
+    "branch-divergent": "each lane's data decides the way at {}; warps are taken to run both sides",
+    "switch-case": "the listing has no jump table for {}; the case of middle length is taken",
+    "inner-loop-trips": "one trip is counted for each inner loop of unknown length: {}",
+    "inner-loop-cut": "only the first trips are counted for each inner loop too long to run out: {}",
+    "call-not-followed": "what is called at {} is not in the listing, and its time is left out",
     "loop-not-reached": "no thread of this block gets past {} to the loop; all are taken to",
-    "threads-assumed": "which threads pass the branch at {} to reach the loop rests on a guess",
-    "tcgen05-shape": "the descriptor of the tcgen05 MMA at {} is not certain",
+    "threads-assumed": "which threads get past {} to the loop rests on a guess",
+    "tcgen05-shape": "the tcgen05 descriptor used at {} is not certain",
     "block-shape": "the code reads threadIdx.y, but the block is taken to lie along x",
 }
 _LISTED = 4

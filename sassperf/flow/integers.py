@@ -9,6 +9,8 @@ from sassperf.flow.state import State, Unsupported
 from sassperf.flow.threads import WORD, select, signed, widen
 from sassperf.isa.operands import ZERO, Immediate, Operand, RegisterOperand
 
+_UNSIGNED = frozenset({"U16", "U32", "U64"})
+
 
 class Form(NamedTuple):
     """An operation's operands by role."""
@@ -26,7 +28,7 @@ class Form(NamedTuple):
 
     @property
     def is_signed(self) -> bool:
-        return "U32" not in self.modifiers and "U64" not in self.modifiers
+        return _UNSIGNED.isdisjoint(self.modifiers)
 
 
 Rule = Callable[[State, Form], None]

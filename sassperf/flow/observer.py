@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sassperf.flow import banks
 from sassperf.flow.banks import BANK_BYTES, BANKS, LINE_BYTES, SharedAccess, SharedKind
 from sassperf.flow.doubt import BOUND, DATA, LOADED, RARE, STRIDE, UNSET
+from sassperf.flow.graph import is_mbarrier_try
 from sassperf.flow.guesses import Guesses
 from sassperf.flow.inputs import LOCAL_WINDOW, SHARED_WINDOW
 from sassperf.flow.launch import Launch, Tcgen05Shape
@@ -44,6 +45,7 @@ class Observer:
         self._launch = launch
         self._guesses = guesses
         self._steps: dict[object, tuple[Step, ...]] = {}
+        self._passed: dict[int, int] = {}
         self._alike: dict[object, Step] = {}
         self.outcomes: dict[int, set[int]] = {}
         """For each guard that known values decide, the sets of threads that have passed it."""
@@ -71,9 +73,12 @@ class Observer:
         holds, doubt = self._state.predicate(guard)
         passing = holds & mask
         if flags := self._state.flags(doubt, mask):
-            bounds_check = probe.fetches and flags & BOUND and (flags & STRIDE or not passing)
-            if bounds_check or (flags & (DATA | LOADED | UNSET) and not flags & RARE):
+            if _is_taken_to_pass(probe, flags, passing):
                 passing |= doubt & mask
+            elif probe.bounded and flags & BOUND:
+                # A check that has passed goes on passing, though the stand-ins for sizes run out.
+                passing |= self._passed.get(instruction.address, 0) & doubt & mask
+                self._passed[instruction.address] = passing
             self._guesses.add("guard-assumed", instruction.address, flags)
         elif isinstance(guard, RegisterOperand) and guard.register.number != ZERO:
             self.outcomes.setdefault(instruction.address, set()).add(passing)
@@ -234,6 +239,13 @@ class Observer:
             detail = f"it is taken as {matrix.m}x{matrix.n} {matrix.input_type}"
             self._guesses.add("tcgen05-shape", instruction.address, flags, detail)
         return matrix
+
+
+def _is_taken_to_pass(probe: Probe, flags: int, passing: int) -> bool:
+    """Whether an unknown guard holds, whatever the stand-ins make of it."""
+    if probe.bounded and flags & BOUND and (flags & STRIDE or not passing):
+        return True
+    return is_mbarrier_try(probe.operation) or bool(flags & (DATA | LOADED | UNSET) and not flags & RARE)
 
 
 def _operand_reads(matrix: Matrix | None, warp: int) -> Access | None:

@@ -45,7 +45,7 @@ _KIND_OF = {opcode: kind for kind, opcodes in _KINDS.items() for opcode in opcod
 _SHARED_KINDS: dict[str, SharedKind] = {"LDS": "load", "LD": "load", "LDSM": "matrix", "STSM": "matrix"}
 _SHARED_KINDS |= {"ATOMS": "atomic", "ATOM": "atomic", "REDAS": "atomic"}
 _MATRIX_ROW_BYTES = 16
-_LOADS = ("LDG", "LD", "LDGSTS", "UTMALDG", "UBLKCP", "SYNCS")
+_BOUNDED_KINDS = ("global", "generic", "copy", "bulk", "mbarrier")
 
 PROBED_OPCODES = frozenset(_KIND_OF)
 
@@ -60,7 +60,7 @@ class Probe(NamedTuple):
     shared_kind: SharedKind
     addressing_lanes: int
     """LDSM and STSM take their addresses from eight lanes a matrix."""
-    fetches: bool
+    bounded: bool
     """A bounds check on it passes in a long loop's steady state."""
     reads: tuple[Register, ...]
 
@@ -85,7 +85,7 @@ def probe_of(operation: Operation) -> Probe | None:
     if shared_kind == "matrix":
         size, lanes = _MATRIX_ROW_BYTES, 8 * (int(modifiers[-1]) if modifiers[-1:] in (("2",), ("4",)) else 1)
     needed = tuple(register for register in reads if register.number != ZERO)
-    return Probe(kind, operation, addresses, values, size, shared_kind, lanes, opcode in _LOADS, needed)
+    return Probe(kind, operation, addresses, values, size, shared_kind, lanes, kind in _BOUNDED_KINDS, needed)
 
 
 def _addresses(operation: Operation) -> tuple[Address, ...]:

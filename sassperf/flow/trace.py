@@ -26,7 +26,10 @@ class Access(NamedTuple):
     lines: int = 0
     """Distinct 128-byte lines of global or local memory."""
     address: int | None = None
-    """The first active lane's address, with unknown uniform terms taken as zero."""
+    """The first active lane's address, with stand-ins for unknown terms.
+
+    Warps and trips whose counts are equal share one Access, which has the address of the first of them.
+    """
     known: bool = True
     """False where the lanes' addresses are unknown and the counts are assumed."""
 
@@ -47,7 +50,10 @@ class Step(NamedTuple):
     taken: bool = False
     """Control goes somewhere other than the next instruction."""
     lanes: int = WARP_SIZE
-    """Lanes that execute it; 0 if its guard is false in all of them."""
+    """Lanes that execute it; 0 if its guard is false in all of them.
+
+    Guards are evaluated for memory, barrier, tensor and control instructions, and for fillers.
+    """
     access: Access | None = None
     sync: Sync | None = None
     matrix: Matrix | None = None

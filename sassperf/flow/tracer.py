@@ -13,6 +13,9 @@ from sassperf.flow.walker import Visit, Walker
 from sassperf.isa.kernel import Kernel
 
 _MOST_TRIPS = 16
+_MOST_STAGES = 34
+"""A ring of mbarriers has to be followed all the way round, or a partner's would not match it."""
+_MBARRIERS = frozenset({"SYNCS"})
 _TRIPS_WITH_IDLE_GUARDS = 9
 _TRIPS_WITH_DECISIONS = 5
 _TRIPS_OF_GUESSWORK = 4
@@ -78,8 +81,18 @@ class Tracer:
         return tuple(partners)
 
     def partners(self, loop: Loop) -> tuple[Trace, ...]:
-        """What the block's other warps run meanwhile."""
-        return tuple(map(self.trace, self.partner_loops(loop)))
+        """What the block's other warps run meanwhile.
+
+        Where some share a barrier with this loop, the rest, such as a tile scheduler, are taken to be idle.
+        """
+        others = [self.trace(partner) for partner in self.partner_loops(loop)]
+        barriers = _barriers(self.trace(loop)) if others else set()
+        linked: list[Trace] = []
+        while joining := [each for each in others if barriers & _barriers(each)]:
+            others = [each for each in others if not any(each is one for one in joining)]
+            barriers = barriers.union(*map(_barriers, joining))
+            linked += joining
+        return tuple(linked or others)
 
     def shared_accesses(self, loop: Loop) -> dict[int, list[SharedAccess]]:
         """By instruction address, the lanes' addresses of every warp in a few trips, where known."""
@@ -113,7 +126,8 @@ class Tracer:
             # How long a trip takes is a guess, which further trips would not improve.
             return trips
         instructions = sum(len(visit.block.instructions) for visit in trips[0])
-        most = min(_MOST_TRIPS, max(2, _MOST_INSTRUCTIONS // max(instructions, 1)))
+        cap = _MOST_STAGES if any(block.has(_MBARRIERS) for block in cycle.blocks) else _MOST_TRIPS
+        most = min(cap, max(2, _MOST_INSTRUCTIONS // max(instructions, 1)))
         while not walker.ended and len(trips) <= most:
             trips.append(walker.trip())
             if len(trips) >= _fewest_trips(walker, cycle, trips):
@@ -152,6 +166,12 @@ def _fewest_trips(walker: Walker, cycle: Cycle, trips: list[list[Visit]]) -> int
 
 def _in_phase(trips: list[list[Visit]], first: int, length: int) -> list[list[Visit]]:
     return [trips[first + (n - first) % length] for n in range(length)]
+
+
+def _barriers(trace: Trace) -> set[int]:
+    distinct = {id(trips): trips for trips in trace.warps}.values()
+    syncs = (step.sync for trips in distinct for trip in trips for step in trip if step.sync)
+    return {sync.barrier for sync in syncs if sync.barrier is not None}
 
 
 def _length(trace: Trace) -> float:
