@@ -70,8 +70,11 @@ class Scheduler:
         next_event = NEVER
         current = self.current
         if current is not None and current.retry <= now and now >= self.thaw:
-            if self._hold(current, now) == SELECTED:
+            reason = self._hold(current, now)
+            if reason == SELECTED:
                 chosen = current
+            else:
+                current.stall(now, reason)
         for warp in self.warps:
             if warp.retry <= now and warp is not chosen:
                 reason = self._hold(warp, now)
