@@ -63,8 +63,8 @@ class Chooser:
     def sides(self, block: BasicBlock, cycle: Cycle | None) -> tuple[Side, Side]:
         """The side of the target, and that of the following block."""
         if block not in self._sides:
-            taken, other = _ahead(block, block.targets, cycle), _ahead(block, (block.following,), cycle)
-            self._sides[block] = _side(taken - other), _side(other - taken)
+            taken, other = _until_they_join(block, cycle)
+            self._sides[block] = _side(taken), _side(other)
         return self._sides[block]
 
     def length_from(
@@ -75,8 +75,10 @@ class Chooser:
             return 0
         lengths = self._lengths.setdefault((cycle, longest), {})
         if first not in lengths:
-            for block in sorted(_ahead(origin, (first,), cycle), key=lambda block: -block.order):
-                onward = [lengths[s] for s in block.successors if _is_forward(block, s, cycle)]
+            for block in sorted(
+                reachable([first], lambda block: _onward(block, cycle)), key=lambda block: -block.order
+            ):
+                onward = [lengths[successor] for successor in _onward(block, cycle)]
                 if cycle and cycle.header in block.successors:
                     onward.append(0)
                 called = (
@@ -94,9 +96,22 @@ def _is_forward(block: BasicBlock, successor: BasicBlock, cycle: Cycle | None) -
     return successor.order > block.order and (cycle is None or successor in cycle.blocks)
 
 
-def _ahead(origin: BasicBlock, firsts: tuple[BasicBlock | None, ...], cycle: Cycle | None) -> set[BasicBlock]:
-    starts = [first for first in firsts if first and _is_forward(origin, first, cycle)]
-    return reachable(starts, lambda block: [s for s in block.successors if _is_forward(block, s, cycle)])
+def _onward(block: BasicBlock, cycle: Cycle | None) -> list[BasicBlock]:
+    return [successor for successor in block.successors if _is_forward(block, successor, cycle)]
+
+
+def _until_they_join(fork: BasicBlock, cycle: Cycle | None) -> tuple[set[BasicBlock], set[BasicBlock]]:
+    """The blocks that only the jump leads to, and those that only the other way does."""
+    ways = {first: {first in fork.targets} for first in _onward(fork, cycle)}
+    only: dict[bool, set[BasicBlock]] = {True: set(), False: set()}
+    while any(len(jumps) == 1 for jumps in ways.values()):
+        block = min(ways, key=lambda block: block.order)
+        jumps = ways.pop(block)
+        if len(jumps) == 1:
+            only[True in jumps].add(block)
+        for successor in _onward(block, cycle):
+            ways.setdefault(successor, set()).update(jumps)
+    return only[True], only[False]
 
 
 def _side(blocks: set[BasicBlock]) -> Side:

@@ -86,7 +86,7 @@ def execute(state: State, action: Action, mask: int) -> None:
 def _write_data(state: State, action: Action) -> None:
     unset = state.doubt & UNSET * state.ones
     for register in action.writes:
-        vector, doubt = state.data(varies=register.file in ("R", "P"))
+        vector, doubt = state.data(varies=register.file in ("R", "P"), seed=register.number)
         if register.file in ("P", "UP"):
             vector &= state.ones
         state.assign(register, (vector, doubt | unset))

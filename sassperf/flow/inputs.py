@@ -43,15 +43,12 @@ class Inputs:
         x, y, z = self._block = launch.block
         self.threads = threads_of(-(-x * y * z // WARP_SIZE))
         self.present = self.threads.ones & (1 << FIELD * x * y * z) - 1
-        self.reads_second_dimension = False
         self._bank = _bank_of(kernel)
         self._words = self._driver_words() | _parameter_words(kernel, launch, self._bank.parameters)
         self._upper_words = {offset + 4 for offset, size in kernel.resources.parameters if size == 8}
         self._flags: dict[int, int] = {}
 
     def special(self, name: str) -> Value:
-        if name == "SR_TID.Y":
-            self.reads_second_dimension = True
         return _special(name, self._block)
 
     def constant(self, bank: int, offset: int) -> Value:

@@ -30,7 +30,6 @@ class State:
         self.active = self.live
         self.guard_doubt = 0
         self.doubt = 0
-        self._draws = 0
 
     def value(self, register: Register) -> Value:
         if (value := self.registers.get(register)) is not None:
@@ -118,12 +117,11 @@ class State:
             return new
         return select(active, new[0], old[0]), select(active, new[1], old[1]) | self.guard_doubt
 
-    def data(self, varies: bool) -> Value:
+    def data(self, varies: bool, seed: int = 0) -> Value:
         """A stand-in for a value that was loaded, or computed in a way that is not followed."""
         if not varies:
             return STAND_IN * self.ones, (UNSURE | LOADED) * self.ones
-        self._draws += 1
-        seeds = self.inputs.special("SR_VIRTID")[0] + (self._draws << 16 & WORD) * self.ones
+        seeds = self.inputs.special("SR_VIRTID")[0] + (seed << 16) * self.ones
         return self.threads.scramble(seeds), (UNSURE | DATA) * self.ones
 
     def note_scaling(self, vector: int, factor_doubt: int) -> None:

@@ -1,11 +1,14 @@
 """Gives the Trace of each of a kernel's loops under one launch."""
 
+from functools import cached_property
+
 from sassperf.flow.banks import SharedAccess
 from sassperf.flow.choices import Chooser, Path
 from sassperf.flow.inputs import Inputs
 from sassperf.flow.launch import Launch
 from sassperf.flow.loops import Loop, find_loops
 from sassperf.flow.program import Cycle, program_of
+from sassperf.flow.replay import Replay
 from sassperf.flow.slicing import Slice
 from sassperf.flow.trace import Trace
 from sassperf.flow.trips import period, trips_by_warp
@@ -32,6 +35,7 @@ class Tracer:
         self.launch = launch or Launch()
         self._program = program_of(kernel)
         self._cycles = {cycle.header.start: cycle for cycle in self._program.cycles}
+        self._inputs = Inputs(kernel, self.launch)
         self._chooser = Chooser()
         self._traces: dict[tuple[Loop, Path], tuple[Trace, bool]] = {}
         self._runners: dict[Loop, frozenset[int]] = {}
@@ -50,7 +54,7 @@ class Tracer:
     def straight_line(self) -> Trace:
         """One run from the kernel's entry to its end."""
         program = self._program
-        walker = self._walker(Slice(program.blocks, program.callers, set(program.blocks)))
+        walker = self._walker(Replay(Slice(program.blocks, program.callers, set(program.blocks))))
         return self._finish(walker, [walker.trip()])
 
     def warps_of(self, loop: Loop) -> frozenset[int]:
@@ -62,7 +66,7 @@ class Tracer:
     def partner_loops(self, loop: Loop) -> tuple[Loop, ...]:
         """The hottest loop of each other role in a warp-specialised kernel."""
         cycle, busy = self._cycles[loop.header], set(self.warps_of(loop))
-        warps = Inputs(self.kernel, self.launch).threads.warps
+        warps = self._inputs.threads.warps
         if len(busy) in (0, warps):
             return ()
         earlier = self._program.leading_to(cycle)
@@ -101,11 +105,19 @@ class Tracer:
         self._steady_trips(walker, self._cycles[loop.header])
         return accesses
 
-    def _walker(self, code: Slice) -> Walker:
-        return Walker(self._program, code, Inputs(self.kernel, self.launch), self.launch, self._chooser)
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(self._program.loop_slice)
+
+    @cached_property
+    def _reads_second_dimension(self) -> bool:
+        return any("SR_TID.Y" in instruction.operation.text for instruction in self.kernel.instructions)
+
+    def _walker(self, replay: Replay) -> Walker:
+        return Walker(self._program, replay, self._inputs, self.launch, self._chooser)
 
     def _arrive(self, loop: Loop) -> Walker:
-        walker = self._walker(self._program.loop_slice)
+        walker = self._walker(self._replay)
         arrived = walker.state.threads.by_warp(walker.approach(self._cycles[loop.header]))
         forced = "loop-not-reached" in walker.guesses
         self._runners[loop] = frozenset(warp for warp, lanes in enumerate(arrived) if lanes and not forced)
@@ -147,7 +159,7 @@ class Tracer:
 
     def _finish(self, walker: Walker, trips: list[list[Visit]]) -> Trace:
         launch = self.launch
-        if walker.state.inputs.reads_second_dimension and launch.block[1] == 1 and not launch.shape_known:
+        if launch.block[1] == 1 and not launch.shape_known and self._reads_second_dimension:
             walker.guesses.add("block-shape", 0)
         return Trace(trips_by_warp(walker.state.threads, trips), walker.guesses.assumptions())
 

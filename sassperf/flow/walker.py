@@ -15,7 +15,7 @@ from sassperf.flow.inputs import Inputs, Value
 from sassperf.flow.launch import Launch
 from sassperf.flow.observer import Observer
 from sassperf.flow.program import Cycle, Program
-from sassperf.flow.slicing import Slice
+from sassperf.flow.replay import Replay
 from sassperf.flow.state import State
 from sassperf.flow.trace import Step
 from sassperf.isa.operands import Register
@@ -56,10 +56,11 @@ class _Round:
 
 class Walker:
     def __init__(
-        self, program: Program, code: Slice, inputs: Inputs, launch: Launch, chooser: Chooser
+        self, program: Program, replay: Replay, inputs: Inputs, launch: Launch, chooser: Chooser
     ) -> None:
         self._program = program
-        self._code = code
+        self._replay = replay
+        self._code = replay.code
         self._launch = launch
         self._chooser = chooser
         self.state = State(inputs)
@@ -179,14 +180,18 @@ class Walker:
 
     def _run_block(self, block: BasicBlock, mask: int, lap: _Round) -> Moves:
         state, visits = self.state, self._visits
-        probed = []
         tasks = self._code.tasks.get(block, ())
-        for place, probe, action in tasks:
-            if probe and visits is not None:
-                probed.append((place, self.observer.steps(block.instructions[place], probe, mask)))
-            if action:
-                execute(state, action, mask)
-        self._work += len(tasks) if visits is None else len(block.instructions)
+        probed = []
+        if visits is None:
+            self._replay.run(state, block, mask)
+            self._work += len(tasks)
+        else:
+            for place, probe, action in tasks:
+                if probe:
+                    probed.append((place, self.observer.steps(block.instructions[place], probe, mask)))
+                if action:
+                    execute(state, action, mask)
+            self._work += len(block.instructions)
         taken = self._taken(block, mask, lap)
         if visits is not None:
             visits.append(Visit(block, mask, taken, probed))

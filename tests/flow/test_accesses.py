@@ -124,7 +124,8 @@ def test_a_table_indexed_by_data(mask, least, most):
     [
         "IMAD R2, R0, 0x20, RZ; STL [R1+0x8], R2; MOV R2, RZ; LDL.LU R2, [R1+0x8]",
         "IMAD R2, R0, 0x20, RZ; IMAD R3, R0, 0x4, RZ; STS [R3], R2; MOV R2, RZ; LDS R2, [R3]",
-        "MOV R2, RZ; in: IMAD R2, R0, 0x4, R2; IADD3 R3, R3, 0x1, RZ; ISETP.LT.AND P0, PT, R3, 0x8, PT; @P0 BRA >in",
+        "MOV R2, RZ; in: IMAD R2, R0, 0x4, R2; IADD3 R3, R3, 0x1, RZ;"
+        "ISETP.LT.AND P0, PT, R3, 0x8, PT; @P0 BRA >in",
     ],
     ids=["spilled", "kept in shared memory", "from an earlier loop"],
 )

@@ -250,3 +250,11 @@ def test_any_control_flow_can_be_traced(lines, whole):
             assert all(trip for trips in result.warps for trip in trips)
         firsts = {trip[0].instruction.address for trips in tracer.trace(loop).warps for trip in trips}
         assert firsts == {loop.header}
+
+
+@pytest.mark.parametrize("sample", ["tile.sm_90.sass", "scalar.sm_80.sass", "hgemm.sm_90.sass"])
+def test_a_trace_does_not_depend_on_those_before_it(sample):
+    for code in read_listing((SAMPLES / sample).read_text()):
+        tracer = Tracer(code)
+        for loop in find_loops(code):
+            assert tracer.trace(loop) == Tracer(code).trace(loop)
