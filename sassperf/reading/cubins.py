@@ -40,17 +40,28 @@ def disassemble(
 
 def has_wanted_kernel(cubin: Path, selection: Selection) -> bool:
     """nvdisasm is slow to start, and many of a library's cubins hold no kernel that is wanted."""
+    return _wanted_symbols(cubin, selection) != []
+
+
+def _wanted_symbols(cubin: Path, selection: Selection) -> list[int] | None:
+    """The wanted kernels' places in the symbol table; None if they cannot be told."""
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
 
     try:
         with cubin.open("rb") as file:
             elf = ELFFile(file)
             names = elf.get_section(elf.get_shstrndx()).data().decode(errors="replace").split("\0")
+            kernels = (name.removeprefix(".text.") for name in names if name.startswith(".text."))
+            wanted = set(filter(selection.wants_kernel, kernels))
+            if not wanted:
+                return []
+            table = next(elf.iter_sections("SHT_SYMTAB"), None)
+            symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
+            return [index for index, symbol in enumerate(symbols) if symbol.name in wanted] or None
     except (ELFError, ValueError, OverflowError, MemoryError, OSError):
-        return True  # nvdisasm will say what is wrong with it.
-    kernels = (name.removeprefix(".text.") for name in names if name.startswith(".text."))
-    return any(map(selection.wants_kernel, kernels))
+        return None  # nvdisasm will say what is wrong with it.
 
 
 class _Disassembly:
@@ -77,6 +88,8 @@ class _Disassembly:
 
     def _start(self, tool: Path) -> ToolRun:
         command = [str(tool), "--print-instruction-encoding", "--no-dataflow", self._lines, str(self._cubin)]
+        if self._selection.options.kernel and (symbols := _wanted_symbols(self._cubin, self._selection)):
+            command += ["--cuda-function-index", ",".join(map(str, symbols))]
         return ToolRun(command, self._selection.input, self._selection.options.tool_seconds)
 
     def _wait(self) -> bool:

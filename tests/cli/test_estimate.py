@@ -3,6 +3,8 @@ import re
 import pytest
 from running import ROOT, SAMPLES, loop_listing, run
 
+from sassperf.reading.tools import find_tools
+
 HGEMM = SAMPLES / "hgemm.sm_80.sass"
 LOOP_FIELDS = {"start", "end", "warps", "cycles_per_iteration", "tensor_pipe_occupancy", "ncu_tensor_active"}
 LOOP_FIELDS |= {"macs_per_iteration", "peak_share", "shared_wavefronts", "bottleneck", "stalls"}
@@ -201,3 +203,12 @@ def test_clusters_fit_100_columns():
     out = run("estimate", SAMPLES / "questions/nvfp4_pair.sm_110a.sass", "--cluster", 4).out
     assert "of SMs that clusters fill" in out
     assert max(map(len, out.splitlines())) <= 100
+
+
+@pytest.mark.skipif(not find_tools("nvdisasm"), reason="needs nvdisasm")
+def test_picking_kernels_from_a_cubin_changes_nothing_about_them():
+    cubin = ROOT / "corpus/measured/questions.cubin.gz"
+    every = run("estimate", cubin, "--format", "json").document["kernels"]
+    picked = run("estimate", cubin, "--format", "json", "--kernel", "wmma|three").document["kernels"]
+    assert len(picked) == 2
+    assert picked == [kernel for kernel in every if "ldsm" not in kernel["name"]]
