@@ -36,7 +36,7 @@ class Replay:
             return
         registers = state.registers
         values = list(map(registers.get, inputs if mask == state.live else inputs + outputs))
-        # A replay gives back the very same objects, so identity tells equal values; `values` keeps them alive.
+        # A replay gives back the same objects, so identity tells equal values; `values` keeps them alive.
         key = (block, mask, state.live, *map(id, values))
         if key in self._runs:
             registers.update(self._runs[key][1])
