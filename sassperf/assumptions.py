@@ -9,3 +9,39 @@ class Assumption:
 
     code: str
     message: str
+
+
+CODES = (
+    "addresses-unknown",
+    "aligned-base",
+    "block-assumed",
+    "block-shape",
+    "branch-divergent",
+    "branch-not-taken",
+    "branch-taken",
+    "call-not-followed",
+    "cluster-layout",
+    "control-words-derived",
+    "data-dependent-address",
+    "guard-assumed",
+    "inner-loop-cut",
+    "inner-loop-trips",
+    "l1-size-assumed",
+    "launch-does-not-fit",
+    "loads-from-dram",
+    "loads-hit-l1",
+    "loads-hit-l2",
+    "loop-not-reached",
+    "one-block-resident",
+    "registers-counted",
+    "resource-unknown",
+    "slow-path-cold",
+    "stand-in-table",
+    "switch-case",
+    "tcgen05-shape",
+    "threads-assumed",
+    "unknown-opcode",
+    "unknown-shared-stride",
+    "unknown-stride",
+)
+"""Every code, so that a misspelt one in `--refuse` is an error instead of a check that never fails."""

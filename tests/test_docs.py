@@ -4,6 +4,8 @@ import sys
 
 from running import ROOT
 
+from sassperf.assumptions import CODES
+
 
 def test_refresh_finds_and_mends_stale_output(tmp_path):
     page = tmp_path / "page.md"
@@ -20,12 +22,13 @@ def test_refresh_finds_and_mends_stale_output(tmp_path):
     assert page.read_text().endswith("head -1\nvoid tile_product<64>(__half const*, float*, int)\n```\n")
 
 
-def test_every_assumption_code_has_a_row():
+def test_every_assumption_code_is_listed_and_has_a_row():
     rows = set(re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/assumptions.md").read_text(), re.M))
     source = "".join(path.read_text() for path in (ROOT / "sassperf").rglob("*.py"))
     codes = set(re.findall(r'(?:Assumption|guesses\.add)\(\s*"([\w-]+)"', source))
     assert len(codes) > 5
-    assert codes - rows == set()
+    assert codes - set(CODES) == set()
+    assert rows == set(CODES)
 
 
 def test_links_between_pages_lead_somewhere():

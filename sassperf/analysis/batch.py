@@ -16,6 +16,8 @@ from sassperf.errors import InputError, SassperfError, UsageError
 from sassperf.estimates import Problem
 from sassperf.flow.launch import Launch
 from sassperf.isa.kernel import Resources
+from sassperf.machine.catalog import architectures, load_gpu
+from sassperf.machine.model import Gpu
 from sassperf.machine.names import parse_arch
 from sassperf.options import HARDWARE_FIELDS, Options
 from sassperf.reading.inputs import Input, split_inputs
@@ -150,7 +152,7 @@ def _pieces_with_gpu(
             continue
         own = options.for_kernel(piece.name)
         try:
-            choose_gpu(piece.arch, own)
+            gpu = choose_gpu(piece.arch, own)
             if options.per_kernel:
                 _check_wanted(piece.arch, own)
         except UsageError as error:
@@ -162,7 +164,20 @@ def _pieces_with_gpu(
             else:
                 batch.errors.append(problem_of(InputError(piece.input, str(error))))
         else:
+            # An impossible launch ends the run here, not after a whole library has been read.
+            refusal = _refusal(gpu, options)
+            if refusal and all(_refusal(load_gpu(arch=arch), options) for arch in architectures()):
+                raise refusal
             yield piece
+
+
+def _refusal(gpu: Gpu, options: Options) -> UsageError | None:
+    """Why no kernel at all can have this launch on this GPU."""
+    try:
+        choose_residency(Resources(), gpu, options)
+    except UsageError as error:
+        return error
+    return None
 
 
 def _check_wanted(arch: str | None, options: Options) -> None:

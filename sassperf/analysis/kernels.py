@@ -25,6 +25,14 @@ from sassperf.timing.workload import Workload
 # Above a half, so that the remainder of a loop unrolled twice is not hot.
 _HOT_SHARE = 2 / 3
 _LISTED_LOOPS = 8
+_GLOBAL_LOADS = frozenset({"LDG", "LDGSTS", "UTMALDG", "UBLKCP"})
+_MEMORY_GUESSES = {
+    "l1": Assumption("loads-hit-l1", "global loads hit L1, as --memory says"),
+    "l2": Assumption("loads-hit-l2", "global loads hit L2; --memory sets that"),
+    "dram": Assumption(
+        "loads-from-dram", "global loads come from DRAM, with all SMs at work, as --memory says"
+    ),
+}
 _TCGEN05_SHAPE = re.compile(r"(\d{1,3})x(\d{1,3})(?::(\w+))?")
 
 
@@ -121,6 +129,8 @@ class KernelAnalysis:
                 guesses.append(
                     Assumption("unknown-opcode", f"a default cost for {', '.join(sorted(opcodes))}")
                 )
+        if any(each.operation.opcode in _GLOBAL_LOADS for each in instructions):
+            guesses.append(_MEMORY_GUESSES[self.options.memory])
         if self.gpu.stands_in_for:
             message = f"the table of {self.gpu.name} stands in for {self.gpu.stands_in_for}"
             guesses.append(Assumption("stand-in-table", message))

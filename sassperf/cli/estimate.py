@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from sassperf.analysis.batch import FEW_KERNELS
 from sassperf.analysis.estimating import estimate_inputs
+from sassperf.assumptions import CODES
 from sassperf.cli import flags
 from sassperf.cli.console import BAD_INPUT, DONE, FAILED, complain, progress_counter, report_problems
 from sassperf.errors import SassperfError
 from sassperf.estimates import KernelEstimate, Problem, Report
+from sassperf.machine.tables import suggestion
 from sassperf.report.documents import json_document
 from sassperf.report.kernels import kernel_table
 from sassperf.report.rows import SORT_KEYS, kernel_rows
@@ -30,12 +32,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     output.add_argument(
         "--refuse",
-        type=lambda text: [code.strip() for code in text.split(",")],
+        type=_codes,
         action="extend",
         default=[],
         metavar="CODE,...",
         help="exit with 1 if a hot loop rests on an assumption with one of these codes, or on `any`",
     )
+
+
+def _codes(text: str) -> list[str]:
+    codes = [code.strip() for code in text.split(",")]
+    for code in codes:
+        if code not in (*CODES, "any"):
+            raise argparse.ArgumentTypeError(
+                f"no assumption has the code {code!r}; {suggestion(code, CODES)}"
+            )
+    return codes
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -85,3 +85,11 @@ def test_an_unknown_architecture_needs_a_stand_in():
     (kernel,) = sassperf.estimate(text, Options(tables="b200")).kernels
     assert (kernel.arch, kernel.gpu_validation) == ("sm_130", "stand-in")
     assert "stand-in-table" in [guess.code for guess in kernel.assumptions]
+
+
+def test_a_launch_that_no_gpu_allows_ends_the_run_and_one_that_some_allow_does_not():
+    text = loop_listing(arch="sm_75") + loop_listing(arch="sm_80")
+    with pytest.raises(sassperf.UsageError, match="--warps 65"):
+        analyse_all([text.encode()], Options(warps=65), process_id)
+    report = sassperf.estimate(text, Options(warps=64))
+    assert ([each.arch for each in report.kernels], len(report.errors)) == (["sm_80"], 1)

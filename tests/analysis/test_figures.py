@@ -84,3 +84,12 @@ def test_a_block_is_large_enough_for_the_codes_barriers():
     (kernel,) = sassperf.estimate(text, details=True).kernels
     assert (kernel.block, kernel.block_source, kernel.warps) == ((384, 1, 1), "code", 12)
     assert [count.warps for count in kernel.loops[0].details.warp_counts] == [12, 24, 48]
+
+
+def test_where_loads_hit_is_stated_only_of_loops_that_load():
+    def codes(*body, **options):
+        return [guess.code for guess in hottest(loop_listing(*body), **options).assumptions]
+
+    assert "loads-hit-l2" in codes("LDG.E R8, [R4.64]")
+    assert "loads-from-dram" in codes("LDG.E R8, [R4.64]", memory="dram")
+    assert "loads-hit-l2" not in codes("FADD R8, R8, R4")

@@ -166,6 +166,7 @@ def test_bad_input(saved, text, words):
         ("--parameter 4", "2=4096"),
         ("--tcgen05 128", "MxN"),
         ("--tables absent.toml", "absent.toml"),
+        ("--refuse unknown-opcodes", "unknown-opcode"),
         ("--jobs 0", "--jobs"),
     ],
 )
