@@ -42,12 +42,16 @@ def estimate(
     """
     from sassperf.analysis.estimating import estimate_inputs
 
-    if isinstance(sources, CompiledKernel | str | bytes | os.PathLike):
-        sources = [sources]
-    report = estimate_inputs(map(_as_input, sources), options or Options(), details=details, jobs=jobs)
+    report = estimate_inputs(as_inputs(sources), options or Options(), details=details, jobs=jobs)
     if report.errors and not report.kernels:
         raise SassperfError("\n".join(problem.message for problem in report.errors))
     return report
+
+
+def as_inputs(sources: Source | Iterable[Source]) -> "list[Input]":
+    if isinstance(sources, CompiledKernel | str | bytes | os.PathLike):
+        sources = [sources]
+    return [_as_input(source) for source in sources]
 
 
 def _as_input(source: Source) -> "Input":

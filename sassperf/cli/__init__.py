@@ -14,6 +14,9 @@ from sassperf.errors import SassperfError
 
 VERBS = {
     "estimate": "cycles per iteration, tensor-pipe occupancy and bottleneck of each loop",
+    "diff": "what changed between two builds",
+    "baseline": "store today's estimates, for `check` to compare with",
+    "check": "fail on a regression from a baseline, or on a broken budget",
     "occupancy": "blocks and warps per SM, what limits them, and the clusters that can be active",
     "gpus": "the products and architectures known, and how each was validated",
     "calibrate": "time microbenchmarks on this machine's GPU, and write a table for it",

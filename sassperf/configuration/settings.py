@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from sassperf.advice.findings import SEVERITIES
 from sassperf.advice.settings import LintSettings, check_rules
+from sassperf.compare.settings import Budget, CheckSettings, check_mnemonics
 from sassperf.configuration.table import Table, is_list_of
 from sassperf.errors import UsageError
 from sassperf.machine.catalog import load_gpu
@@ -29,6 +30,7 @@ class Configuration:
     kernels: tuple[KernelOptions, ...] = ()
     lint: LintSettings = field(default_factory=LintSettings)
     fail_on: str = "warning"
+    check: CheckSettings = field(default_factory=CheckSettings)
 
     def options(self, **flags: Any) -> Options:
         """The options that this file gives, with `flags` winning over all of it."""
@@ -48,6 +50,7 @@ def configuration_of(table: Table) -> Configuration:
         kernels=tuple(KernelOptions(kernel.pattern("match"), _options(kernel)) for kernel in kernels),
         lint=_lint_settings(lint, kernels),
         fail_on=lint.choice("fail-on", FAIL_ON) or "warning",
+        check=_check_settings(table.table("check"), kernels),
     )
     table.finish()
     return configuration
@@ -93,6 +96,27 @@ def _lint_settings(lint: Table, kernels: list[Table]) -> LintSettings:
 
 def _rules(table: Table, key: str) -> tuple[str, ...] | None:
     return table.checked(key, table.texts(key), check_rules)
+
+
+def _check_settings(check: Table, kernels: list[Table]) -> CheckSettings:
+    budgets = [_budget(check, ""), *(_budget(kernel, kernel.pattern("match")) for kernel in kernels)]
+    return CheckSettings(tuple(each for each in budgets if each.has_limits or each.threshold is not None))
+
+
+def _budget(table: Table, match: str) -> Budget:
+    return Budget(
+        match=match,
+        threshold=table.share("threshold"),
+        max_cycles=table.value("max-cycles", "a number above 0", _is_positive),
+        min_tensor_occupancy=table.share("min-tensor-occupancy"),
+        require=table.checked("require", table.texts("require"), check_mnemonics) or (),
+        forbid=table.checked("forbid", table.texts("forbid"), check_mnemonics) or (),
+        refuse=table.texts("refuse") or (),
+    )
+
+
+def _is_positive(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < float("inf")
 
 
 def _yielding(values: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:

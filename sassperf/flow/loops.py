@@ -65,12 +65,12 @@ def _heat(program: Program, cycle: Cycle) -> tuple[bool, float]:
     opcodes = Counter(instruction.operation.opcode for block in blocks for instruction in block.instructions)
     tensor = MATRIX_OPCODES.intersection(opcodes)
     work: float = sum(_WEIGHTS.get(opcode, 1) * opcodes[opcode] for opcode in tensor or opcodes)
-    if not tensor and _only_moves_data(opcodes):
+    if not tensor and only_moves_data(opcodes):
         work /= _TRIPS_PER_LEVEL
     return bool(tensor), work * _TRIPS_PER_LEVEL ** _level(program, cycle.header, set())
 
 
-def _only_moves_data(opcodes: Counter[str]) -> bool:
+def only_moves_data(opcodes: Counter[str]) -> bool:
     """Filling or copying a buffer, or polling a flag, is seldom what a kernel is for."""
     if not _ARITHMETIC.isdisjoint(opcodes) or "UTMALDG" in opcodes or "UBLKCP" in opcodes:
         return False

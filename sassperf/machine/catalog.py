@@ -94,8 +94,17 @@ def _product(name: str) -> Gpu:
     return merge(_shipped_chain(name))
 
 
+def user_table_files(tables: str) -> list[Path]:
+    """The user's files that `tables` stands for; none if it names a shipped table."""
+    return [] if _is_shipped(Path(tables)) else [table.path for table in _user_chain(Path(tables))]
+
+
+def _is_shipped(path: Path) -> bool:
+    return not path.exists() and path.name == str(path) and path.suffix != ".toml"
+
+
 def _user_gpu(path: Path, name: str | None) -> Gpu:
-    if not path.exists() and path.name == str(path) and path.suffix != ".toml":
+    if _is_shipped(path):
         return _product(_base_product(str(path), name))
     chain = _user_chain(path)
     try:

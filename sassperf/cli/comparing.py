@@ -1,0 +1,95 @@
+"""What `diff` and `check` share: thresholds, report formats and the exit status."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from sassperf.cli import flags
+from sassperf.cli.console import BAD_INPUT, DONE, FAILED, progress_counter, report_problems
+from sassperf.compare.profiling import Running
+from sassperf.compare.results import Comparison
+from sassperf.errors import InputError, SassperfError
+from sassperf.estimates import Problem
+from sassperf.report.comparisons import comparison_table
+from sassperf.report.documents import json_document
+from sassperf.report.junit import comparison_junit
+from sassperf.report.markdown import comparison_markdown
+
+
+def _json(comparison: Comparison) -> str:
+    return json_document(
+        comparison.errors,
+        warnings=comparison.warnings,
+        notes=comparison.notes,
+        passed=comparison.passed,
+        kernels=comparison.kernels,
+    )
+
+
+_FORMATS: dict[str, Callable[[Comparison], str]] = {
+    "table": comparison_table,
+    "json": _json,
+    "markdown": comparison_markdown,
+    "junit": comparison_junit,
+}
+
+
+def add_analysis(parser: argparse.ArgumentParser) -> None:
+    """Without `--loop`: an address means nothing in another build."""
+    flags.add_gpu(parser)
+    flags.add_launch(parser)
+    flags.add_selection(parser, loops=False)
+    flags.add_running(parser)
+
+
+def add_threshold(group: flags.Group) -> None:
+    group.add_argument(
+        "--threshold", type=share, metavar="PERCENT", help="the slowdown that is let through (default: 5)"
+    )
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    flags.add_output(parser, *_FORMATS).add_argument(
+        "--report",
+        type=_report,
+        action="append",
+        default=[],
+        metavar="FORMAT=FILE",
+        help="also write this format to a file, as in junit=report.xml; may be repeated",
+    )
+
+
+def share(text: str) -> float:
+    """Written in percent."""
+    try:
+        if 0 <= (percent := float(text.removesuffix("%"))) < float("inf"):
+            return percent / 100
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number of percent, such as 5, not {text!r}")
+
+
+def run_comparison(arguments: argparse.Namespace, compare: Callable[[Running], Comparison]) -> int:
+    """Even where nothing can be compared, each report is written, so that CI never shows a stale one."""
+    try:
+        with progress_counter() as progress:
+            comparison = compare(Running(arguments.jobs, progress))
+    except SassperfError as error:
+        comparison = Comparison((), (Problem(getattr(error, "input", ""), None, str(error)),))
+    if comparison.kernels or arguments.format != "table":
+        print(_FORMATS[arguments.format](comparison), flush=True)
+    report_problems(comparison.errors, comparison.warnings)
+    for format, path in arguments.report:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(_FORMATS[format](comparison) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise InputError(str(path), f"cannot be written: {error.strerror or error}") from None
+    return BAD_INPUT if comparison.errors else DONE if comparison.passed else FAILED
+
+
+def _report(text: str) -> tuple[str, Path]:
+    format, _, path = text.partition("=")
+    if format not in _FORMATS or not path:
+        raise argparse.ArgumentTypeError(f"expected one of {', '.join(_FORMATS)}, = and a file, not {text!r}")
+    return format, Path(path)

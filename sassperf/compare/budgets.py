@@ -1,0 +1,45 @@
+"""Holds a kernel's hot loops against its budgets."""
+
+from collections.abc import Iterator, Sequence
+
+from sassperf.compare.profiles import KernelProfile, LoopProfile
+from sassperf.compare.settings import Budget, CheckSettings
+from sassperf.report.text import count, percent
+
+
+def violations_of(kernel: KernelProfile, settings: CheckSettings) -> tuple[str, ...]:
+    budgets = settings.budgets_for(kernel.name)
+    hot = [loop for loop in kernel.loops if loop.is_hot]
+    lists = (each for budget in budgets for each in _broken_lists(hot, budget))
+    return tuple(dict.fromkeys((*_broken_numbers(hot, budgets), *lists)))
+
+
+def _broken_numbers(hot: Sequence[LoopProfile], budgets: Sequence[Budget]) -> Iterator[str]:
+    most = [each.max_cycles for each in budgets if each.max_cycles is not None]
+    slowest = max(hot, key=lambda loop: loop.cycles)
+    if most and slowest.cycles > most[-1]:
+        yield f"{count(slowest.cycles)} cycles at {slowest.place}, over the budget of {count(most[-1])}"
+    least = [each.min_tensor_occupancy for each in budgets if each.min_tensor_occupancy is not None]
+    busiest = max(hot, key=lambda loop: loop.tensor_occupancy)
+    if least and busiest.tensor_occupancy < least[-1]:
+        occupancy = percent(busiest.tensor_occupancy)
+        yield f"tensor occupancy of {occupancy} at {busiest.place}, under the budget of {percent(least[-1])}"
+
+
+def _broken_lists(hot: Sequence[LoopProfile], budget: Budget) -> Iterator[str]:
+    for wanted in budget.require:
+        if not any(_uses(loop, wanted) for loop in hot):
+            yield f"no hot loop has the required {wanted}"
+    for loop in hot:
+        for unwanted in budget.forbid:
+            if times := _uses(loop, unwanted):
+                yield f"the hot loop at {loop.place} has the forbidden {unwanted}, {times:.3g} a trip"
+        for code in loop.assumptions:
+            if code in budget.refuse or "any" in budget.refuse:
+                yield f"the hot loop at {loop.place} rests on the refused assumption {code}"
+
+
+def _uses(loop: LoopProfile, wanted: str) -> float:
+    opcode, *modifiers = wanted.upper().split(".")
+    forms = ((mnemonic.upper().split("."), times) for mnemonic, times in loop.mnemonics.items())
+    return sum(times for parts, times in forms if parts[0] == opcode and set(modifiers) <= set(parts[1:]))

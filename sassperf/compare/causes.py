@@ -1,0 +1,131 @@
+"""Says in words what differs between two versions of a kernel."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from sassperf.compare.basis import Basis
+from sassperf.compare.profiles import KernelProfile, LoopProfile
+from sassperf.report.text import count, short_name
+
+_NOTABLE = 0.05
+_SHOWN_OPCODES = 4
+_COUNTED_TRAITS = {
+    "spills": "spills: {} local-memory loads and stores a trip",
+    "drains": "wgmma drains: {} a trip",
+}
+
+
+def kernel_causes(old: KernelProfile, new: KernelProfile) -> Iterator[str]:
+    if old.name != new.name:
+        yield f"renamed from {short_name(old.name, 80)}"
+    if old.launch != new.launch:
+        yield f"launch: {old.launch or 'unknown'} -> {new.launch or 'unknown'}"
+    if old.warps != new.warps:
+        limit = f", limited by {new.limited_by}" if new.limited_by else ""
+        yield f"occupancy: {old.warps} -> {new.warps} warps per SM{limit}"
+    if old.sm_share != new.sm_share:
+        yield f"clusters fill {old.sm_share:.0%} -> {new.sm_share:.0%} of the SMs"
+    if old.registers and new.registers and old.registers != new.registers:
+        yield f"registers: {old.registers} -> {new.registers}"
+    if old.shared_bytes != new.shared_bytes:
+        yield f"shared memory: {old.shared_bytes} -> {new.shared_bytes} bytes a block"
+
+
+def loop_causes(old: LoopProfile, new: LoopProfile, basis: Basis, change: float) -> Iterator[str]:
+    """The likeliest first. `change` is 0 where it is too small to need a reason."""
+    yield from _work(old, new, basis)
+    yield from _traits(old, new, basis.ratio)
+    if _differs(old.conflicts, new.conflicts / basis.ratio):
+        yield f"bank conflicts: {_arrow(old.conflicts, new.conflicts)} extra wavefronts a trip"
+    if old.is_hot and new.is_hot:
+        yield from _findings(old, new)
+    if old.bottleneck != new.bottleneck:
+        yield f"bottleneck: {old.bottleneck} -> {new.bottleneck}"
+    elif change and old.role != "straight-line":
+        yield f"bottleneck: still {new.bottleneck}"
+    if change:
+        yield from _mix(old, new, basis.ratio)
+        yield from _stalls(old, new, basis.ratio, change)
+    if guesses := sorted(set(new.assumptions) - set(old.assumptions)):
+        yield f"newly assumed: {', '.join(guesses)}"
+
+
+def _work(old: LoopProfile, new: LoopProfile, basis: Basis) -> Iterator[str]:
+    before, after = old.work, new.work
+    measures = {
+        "multiply-adds": (before.macs, after.macs),
+        "bytes": (before.loaded + before.stored, after.loaded + after.stored),
+    }
+    changed = [f"{name} {_arrow(*pair)}" for name, pair in measures.items() if _differs(*pair)]
+    if (old.role == "straight-line") != (new.role == "straight-line"):
+        has = "no loop any more" if new.role == "straight-line" else "a loop now"
+        yield f"the kernel has {has}; a trip is compared with the whole of the other version, which is rough"
+    elif basis.unrolled:
+        factor = f"{count(basis.ratio)}x more" if basis.ratio > 1 else f"{count(1 / basis.ratio)}x less"
+        yield f"unrolled {factor} at {new.place}: " + ", ".join(
+            [f"step {before.step} -> {after.step}", *changed]
+        )
+    elif basis.ratio != 1:
+        yield f"a warp's trip does {basis.ratio:.3g}x the work at {new.place}: {', '.join(changed)}"
+    elif changed:
+        yield f"changed work in each trip at {new.place}: {', '.join(changed)}"
+    if before.tensor_macs and not after.tensor_macs:
+        yield "the loop no longer uses the tensor cores"
+
+
+def _traits(old: LoopProfile, new: LoopProfile, ratio: float) -> Iterator[str]:
+    for trait, text in _COUNTED_TRAITS.items():
+        before, after = old.traits.get(trait, 0), new.traits.get(trait, 0)
+        if _differs(before, after / ratio):
+            yield text.format(_arrow(before, after)) + _at(new if after else old, trait)
+    for space in ("global", "shared"):
+        before, after = old.traits.get(space, 0), new.traits.get(space, 0)
+        if before and after and _differs(before, after):
+            way = "narrower" if after < before else "wider"
+            yield f"{way} {space} accesses: {_arrow(before, after)} bytes a lane{_at(new, space)}"
+
+
+def _findings(old: LoopProfile, new: LoopProfile) -> Iterator[str]:
+    for word, ours, theirs in (("new", new, old), ("vanished", old, new)):
+        for rule, cycles in ours.findings.items():
+            if rule not in theirs.findings:
+                yield f"{word} finding: {rule}, worth {count(cycles)} cycles a trip{_at(ours, rule)}"
+
+
+def _mix(old: LoopProfile, new: LoopProfile, ratio: float) -> Iterator[str]:
+    before, after = _opcodes(old.mnemonics), _opcodes(new.mnemonics)
+    gaps = {opcode: abs(after[opcode] / ratio - before[opcode]) for opcode in sorted({*before, *after})}
+    changed = sorted((opcode for opcode in gaps if gaps[opcode] > 0.01), key=lambda opcode: -gaps[opcode])
+    if changed:
+        shown = (f"{opcode} {_arrow(before[opcode], after[opcode])}" for opcode in changed[:_SHOWN_OPCODES])
+        yield f"instructions: {_arrow(sum(before.values()), sum(after.values()))} a trip ({', '.join(shown)})"
+    elif old.warps == new.warps and old.conflicts == new.conflicts:
+        yield "the same opcodes, with another order, other registers or other control words"
+
+
+def _stalls(old: LoopProfile, new: LoopProfile, ratio: float, change: float) -> Iterator[str]:
+    """The one that moved most, in the direction of the change."""
+    reasons = sorted({*old.stalls, *new.stalls} - {"not_selected"})
+    moves = {name: (new.stalls.get(name, 0) / ratio - old.stalls.get(name, 0)) * change for name in reasons}
+    if old.warps == new.warps and moves and moves[name := max(moves, key=moves.__getitem__)] > 0:
+        before, after = (count(side.stalls[name]) if name in side.stalls else "few" for side in (old, new))
+        yield f"{name} stalls: {before} -> {after} cycles a trip"
+
+
+def _opcodes(mnemonics: Mapping[str, float]) -> dict[str, float]:
+    counts: dict[str, float] = defaultdict(float)
+    for mnemonic, times in mnemonics.items():
+        counts[mnemonic.partition(".")[0]] += times
+    return counts
+
+
+def _differs(before: float, after: float) -> bool:
+    return abs(after - before) > _NOTABLE * max(before, after, 1)
+
+
+def _arrow(before: float, after: float) -> str:
+    return f"{count(before)} -> {count(after)}"
+
+
+def _at(loop: LoopProfile, name: str) -> str:
+    return f", at {loop.places[name]}" if name in loop.places else ""

@@ -1,0 +1,47 @@
+"""Gives each kernel of a build an id that the next build will give it too."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sassperf.compare.code import file_name
+from sassperf.compare.profiles import KernelProfile
+
+
+def identify(kernels: Iterable[KernelProfile]) -> list[KernelProfile]:
+    """Sorted by id. The same code in files of the same name, as a Triton cache has it, counts once."""
+    distinct = {(each.name, each.code, file_name(each.input)): each for each in kernels}
+    namesakes: dict[str, list[KernelProfile]] = defaultdict(list)
+    for kernel in distinct.values():
+        namesakes[_plain_id(kernel)].append(kernel)
+    identified = (each for plain, group in namesakes.items() for each in _told_apart(plain, group))
+    return sorted(identified, key=lambda kernel: kernel.id)
+
+
+def _plain_id(kernel: KernelProfile) -> str:
+    """Every configuration of a Triton kernel has its launch and tile, so that adding one renames no other."""
+    name, arch = kernel.key
+    return f"{name}@{arch}[{kernel.launch},tile={kernel.tile}]" if kernel.launch else f"{name}@{arch}"
+
+
+def _told_apart(plain: str, group: list[KernelProfile]) -> list[KernelProfile]:
+    """By the first of these that differs: their files' names, their launches, and at last their code."""
+    ids = [plain] * len(group)
+    if len({file_name(each.input) for each in group}) > 1:
+        group = [replace(each, origin=file_name(each.input)) for each in group]
+        ids = [f"{plain}[{each.origin}]" for each in group]
+    copies = Counter(ids)
+    ids = [
+        f"{id}[threads={each.threads},tile={each.tile}]" if copies[id] > 1 and not each.launch else id
+        for id, each in zip(ids, group, strict=True)
+    ]
+    copies, seen = Counter(ids), Counter[str]()
+    told = []
+    for id, kernel in sorted(zip(ids, group, strict=True), key=lambda pair: _order(pair[1])):
+        seen[id] += 1
+        told.append(replace(kernel, id=f"{id}#{seen[id]}" if copies[id] > 1 else id))
+    return told
+
+
+def _order(kernel: KernelProfile) -> tuple[int, float, int, str]:
+    return kernel.shared_bytes, kernel.loops[0].work.loaded, kernel.instructions, kernel.code

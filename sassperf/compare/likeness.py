@@ -1,0 +1,37 @@
+"""How alike two loops are in what they do, whatever their length, registers and spills."""
+
+from collections.abc import Mapping
+from math import sqrt
+
+from sassperf.compare.work import is_overhead
+
+ALIKE = 0.9
+
+# Compilers choose freely within each of these groups.
+_GROUPS = {
+    "integer": "IADD3 IADD IADD32I VIADD IMAD LEA SHF SHL SHR LOP3 PRMT SEL LDC"
+    " UIADD3 UIMAD ULEA USHF ULOP3 UPRMT",
+    "f32": "FFMA FMUL FADD FFMA32I FMUL32I FADD32I",
+    "f64": "DFMA DMUL DADD",
+    "f16": "HFMA2 HMUL2 HADD2",
+}
+_GROUP_OF = {opcode: group for group, opcodes in _GROUPS.items() for opcode in opcodes.split()}
+# Address arithmetic comes and goes with unrolling.
+_INTEGER_WEIGHT = 0.05
+
+
+def likeness(first: Mapping[str, float], second: Mapping[str, float]) -> float:
+    """Of two counts of mnemonics: 1 for the same proportions, 0 for nothing in common."""
+    ours, theirs = _shares(first), _shares(second)
+    return sum(sqrt(share * theirs.get(group, 0)) for group, share in ours.items())
+
+
+def _shares(mnemonics: Mapping[str, float]) -> dict[str, float]:
+    counts = {"integer": _INTEGER_WEIGHT}
+    for mnemonic, count in mnemonics.items():
+        if not is_overhead(mnemonic):
+            opcode = mnemonic.partition(".")[0]
+            group = _GROUP_OF.get(opcode, opcode)
+            counts[group] = counts.get(group, 0) + count * (_INTEGER_WEIGHT if group == "integer" else 1)
+    total = sum(counts.values())
+    return {group: count / total for group, count in counts.items()}

@@ -1,0 +1,85 @@
+"""Gives a baseline's kernels as today's model sees them."""
+
+import bz2
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.analysis.workers import ordered_map
+from sassperf.compare.baselines import Baseline, Entry, companion_of, model_name, read_records
+from sassperf.compare.code import kernel_of
+from sassperf.compare.model_digest import model_digest
+from sassperf.compare.profiles import KernelProfile
+from sassperf.compare.profiling import Running, profile_kernel
+from sassperf.errors import InputError
+from sassperf.estimates import MODEL_VERSION
+from sassperf.options import Options
+
+
+class CannotCompareError(InputError):
+    """The figures are another model's, and the code to estimate again is not there."""
+
+
+def current_kernels(
+    baseline: Baseline, entries: Sequence[Entry], new: Sequence[KernelProfile], running: Running
+) -> list[KernelProfile]:
+    """Those of `entries`, in order. One that is in `new` with the same code is not estimated twice."""
+    if baseline.kernels is not None:
+        if companion_of(baseline.path).exists():
+            dict(read_records(baseline.path, ()))  # Damage should show now, not at the next upgrade.
+        ids = {entry.id for entry in entries}
+        return [kernel for kernel in baseline.kernels if kernel.id in ids]
+    if not companion_of(baseline.path).exists():
+        raise _cannot_compare(baseline, "is not there")
+    known = {(kernel.name, kernel.code): kernel for kernel in new}
+    names: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        if (entry.name, entry.code) not in known:
+            names[entry.code].add(entry.name)
+    records = read_records(baseline.path, names)
+    tasks = ((name, code, record) for code, record in records for name in sorted(names[code]))
+    with closing(
+        ordered_map(partial(_estimate, baseline.path, baseline.options), tasks, running.jobs)
+    ) as done:
+        for kernel in done:
+            known[kernel.name, kernel.code] = kernel
+            if running.progress:
+                running.progress()
+    if missing := [entry.id for entry in entries if (entry.name, entry.code) not in known]:
+        raise _cannot_compare(baseline, f"is another baseline's: it lacks {missing[0]}")
+    return [
+        replace(known[entry.name, entry.code], id=entry.id, origin=entry.origin, input=str(baseline.path))
+        for entry in entries
+    ]
+
+
+def with_code(baseline: Baseline, kernels: Iterable[KernelProfile]) -> list[KernelProfile]:
+    """Ready to be written again."""
+    kernels = list(kernels)
+    wanted = {kernel.code for kernel in kernels}
+    records = read_records(baseline.path, wanted) if wanted and companion_of(baseline.path).exists() else ()
+    packed = {code: bz2.compress(record) for code, record in records}
+    return [replace(kernel, packed=packed.get(kernel.code, b"")) for kernel in kernels]
+
+
+def _estimate(path: Path, options: Options, task: tuple[str, str, bytes]) -> KernelProfile:
+    name, code, record = task
+    try:
+        profile = profile_kernel(KernelAnalysis(kernel_of(record, name, str(path)), options))
+    except Exception as error:  # Whatever the cause, the check cannot pass, and should say so plainly.
+        raise InputError(str(path), f"cannot estimate the stored {name} again: {error}") from None
+    return replace(profile, code=code)
+
+
+def _cannot_compare(baseline: Baseline, fault: str) -> CannotCompareError:
+    today = model_name(MODEL_VERSION, model_digest(baseline.options))
+    return CannotCompareError(
+        str(baseline.path),
+        f"cannot compare: its figures are from model {baseline.model}, this is model {today}, and "
+        f"{companion_of(baseline.path).name}, which holds the old code, {fault}; "
+        "restore that file, or run `sassperf check --update` on a build that you trust",
+    )

@@ -1,0 +1,102 @@
+"""Counts the work in a trip, in each of the units that a comparison may use."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sassperf.compare.profiles import Work
+from sassperf.flow.trace import Step, Trace, Trip
+from sassperf.isa.effects import effects_of, scalar_work_of
+from sassperf.isa.instruction import Operation
+from sassperf.isa.operands import Address, Register
+
+Steps = Sequence[tuple[Step, float]]
+"""Each step, with the number of times that the average warp takes it in a trip."""
+
+BULK_COPIES = frozenset({"UTMALDG", "UTMASTG", "UTMAREDG", "UBLKCP", "UBLKRED"})
+_STORES = ("ST", "RED", "ATOM", "UTMASTG", "UTMAREDG", "UBLKRED")
+_HALF_MACS = {"FADD": 1, "FMUL": 1, "FADD32I": 1, "FMUL32I": 1, "DADD": 1, "DMUL": 1}
+_HALF_MACS |= {"HADD2": 2, "HMUL2": 2, "FADD2": 2, "FMUL2": 2}
+_OVERHEAD = frozenset(
+    {"MOV", "UMOV", "NOP", "LDL", "STL", "S2R", "S2UR", "CS2R", "R2UR", "ULDC", "LDCU", "P2R", "R2P"}
+    | {"BRA", "BSSY", "BSYNC", "ISETP", "UISETP", "PLOP3", "YIELD", "WARPSYNC", "DEPBAR"}
+)
+
+
+def work_of(steps: Steps, trace: Trace, counter_step: int | None) -> Work:
+    """`counter_step` is None for code without a loop, where every access counts."""
+    trips = {id(trips): trips[0] for trips in trace.warps if trips}.values()
+    fixed = set() if counter_step is None else {each for trip in trips for each in _fixed_accesses(trip)}
+    totals: dict[str, float] = dict.fromkeys(("tensor", "scalar", "operations"), 0)
+    traffic: dict[str, Counter[str]] = {"global": Counter(), "shared": Counter()}
+    accumulators: set[Register] = set()
+    for step, times in steps:
+        operation = step.instruction.operation
+        totals["operations"] += times * (not is_overhead(operation.mnemonic))
+        if not step.lanes:
+            continue
+        if step.matrix:
+            totals["tensor"] += times * step.matrix.macs
+            accumulators.update(effects_of(operation).writes)
+        totals["scalar"] += times * step.lanes * _scalar_macs(operation)
+        space, size = _bytes_moved(step)
+        if space in traffic and size and step.instruction.address not in fixed:
+            direction = "stored" if operation.opcode.startswith(_STORES) else "loaded"
+            traffic[space].update({direction: times * size, "accesses": times})
+    space = next((name for name, moved in traffic.items() if moved), None)
+    moved = traffic[space or "global"]
+    return Work(
+        tensor_macs=tidy(totals["tensor"]),
+        accumulators=len(accumulators),
+        scalar_macs=tidy(totals["scalar"]),
+        space=space,
+        loaded=tidy(moved["loaded"]),
+        stored=tidy(moved["stored"]),
+        accesses=tidy(moved["accesses"]),
+        step=counter_step or 0,
+        # One of them moves the counter.
+        operations=tidy(max(totals["operations"] - 1, 1)),
+    )
+
+
+def is_overhead(mnemonic: str) -> bool:
+    return mnemonic.partition(".")[0] in _OVERHEAD or mnemonic.startswith("IMAD.MOV")
+
+
+def tidy(value: float, digits: int = 2) -> float:
+    """Rounded, and whole where it can be, so that a baseline is short and the same on every machine."""
+    rounded = round(float(value), digits)
+    return int(rounded) if rounded.is_integer() else rounded
+
+
+def _scalar_macs(operation: Operation) -> float:
+    if work := scalar_work_of(operation):
+        return work.macs
+    # HADD2.F32 converts a half.
+    return 0 if "F32" in operation.modifiers else _HALF_MACS.get(operation.opcode, 0) / 2
+
+
+def _bytes_moved(step: Step) -> tuple[str | None, int]:
+    if step.instruction.operation.opcode in BULK_COPIES:
+        return "global", (step.sync and step.sync.amount) or 0
+    return (step.access.space, step.access.bytes_per_lane * step.lanes) if step.access else (None, 0)
+
+
+def _fixed_accesses(trip: Trip) -> Iterator[int]:
+    """Those whose address is the same on every trip. One compiler hoists what another leaves in."""
+    operations = [step.instruction.operation for step in trip]
+    moving = {register for operation in operations for register in effects_of(operation).writes}
+    spills = any(operation.opcode == "STL" for operation in operations)
+    for step, operation in zip(trip, operations, strict=True):
+        effects = effects_of(operation)
+        if step.access and moving.isdisjoint(_address_registers(operation)):
+            yield step.instruction.address
+        if not moving.isdisjoint(effects.reads) or (spills and operation.opcode == "LDL"):
+            moving.update(effects.writes)
+        elif not effects.guarded:
+            moving.difference_update(effects.writes)
+
+
+def _address_registers(operation: Operation) -> Iterator[Register | None]:
+    for operand in operation.operands:
+        if isinstance(operand, Address):
+            yield from (operand.base, operand.uniform)
