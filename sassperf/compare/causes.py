@@ -93,29 +93,41 @@ def _findings(old: LoopProfile, new: LoopProfile) -> Iterator[str]:
 
 
 def _mix(old: LoopProfile, new: LoopProfile, ratio: float) -> Iterator[str]:
-    before, after = _opcodes(old.mnemonics), _opcodes(new.mnemonics)
-    gaps = {opcode: abs(after[opcode] / ratio - before[opcode]) for opcode in sorted({*before, *after})}
-    changed = sorted((opcode for opcode in gaps if gaps[opcode] > 0.01), key=lambda opcode: -gaps[opcode])
+    before, after = _opcodes(old.mnemonics, _longer(ratio)), _opcodes(new.mnemonics, _longer(ratio) / ratio)
+    gaps = {opcode: abs(after[opcode] - before[opcode]) for opcode in sorted({*before, *after})}
+    changed = sorted((opcode for opcode in gaps if gaps[opcode] > 0.05), key=lambda opcode: -gaps[opcode])
     if changed:
         shown = (f"{opcode} {_arrow(before[opcode], after[opcode])}" for opcode in changed[:_SHOWN_OPCODES])
-        yield f"instructions: {_arrow(sum(before.values()), sum(after.values()))} a trip ({', '.join(shown)})"
+        totals = _arrow(sum(before.values()), sum(after.values()))
+        yield f"instructions: {totals} {_per(ratio)} ({', '.join(shown)})"
     elif old.warps == new.warps and old.conflicts == new.conflicts:
         yield "the same opcodes, with another order, other registers or other control words"
 
 
 def _stalls(old: LoopProfile, new: LoopProfile, ratio: float, change: float) -> Iterator[str]:
     """The one that moved most, in the direction of the change."""
-    reasons = sorted({*old.stalls, *new.stalls} - {"not_selected"})
-    moves = {name: (new.stalls.get(name, 0) / ratio - old.stalls.get(name, 0)) * change for name in reasons}
+    before = {name: cycles * _longer(ratio) for name, cycles in old.stalls.items()}
+    after = {name: cycles * _longer(ratio) / ratio for name, cycles in new.stalls.items()}
+    reasons = sorted({*before, *after} - {"not_selected"})
+    moves = {name: (after.get(name, 0) - before.get(name, 0)) * change for name in reasons}
     if old.warps == new.warps and moves and moves[name := max(moves, key=moves.__getitem__)] > 0:
-        before, after = (count(side.stalls[name]) if name in side.stalls else "few" for side in (old, new))
-        yield f"{name} stalls: {before} -> {after} cycles a trip"
+        figures = " -> ".join(f"{side[name]:.0f}" if name in side else "few" for side in (before, after))
+        yield f"{name} stalls: {figures} cycles {_per(ratio)}"
 
 
-def _opcodes(mnemonics: Mapping[str, float]) -> dict[str, float]:
+def _longer(ratio: float) -> float:
+    """How many old trips do the work of the longer of the two."""
+    return max(ratio, 1)
+
+
+def _per(ratio: float) -> str:
+    return "a trip" if ratio == 1 else "for the same work"
+
+
+def _opcodes(mnemonics: Mapping[str, float], trips: float) -> dict[str, float]:
     counts: dict[str, float] = defaultdict(float)
     for mnemonic, times in mnemonics.items():
-        counts[mnemonic.partition(".")[0]] += times
+        counts[mnemonic.partition(".")[0]] += times * trips
     return counts
 
 

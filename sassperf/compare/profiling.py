@@ -18,7 +18,7 @@ from sassperf.compare.identities import identify
 from sassperf.compare.induction import counter_step
 from sassperf.compare.likeness import ALIKE, likeness
 from sassperf.compare.profiles import KernelProfile, LoopProfile, Role
-from sassperf.compare.work import Steps, tidy, work_of
+from sassperf.compare.work import Steps, access_of, tidy, work_of
 from sassperf.errors import UsageError
 from sassperf.flow.loops import only_moves_data
 from sassperf.flow.trace import Step
@@ -206,7 +206,7 @@ def _traits(steps: Steps) -> tuple[dict[str, float], dict[str, str]]:
 
 def _traits_of(step: Step) -> Iterator[str]:
     operation = step.instruction.operation
-    if step.access and step.access.space != "constant":
+    if step.access and access_of(step):
         yield "spills" if step.access.space == "local" else step.access.space
     if operation.mnemonic.startswith("WARPGROUP.DEPBAR") and operation.operands[-1:] == (Immediate(0),):
         yield "drains"

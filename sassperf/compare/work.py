@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sassperf.compare.profiles import Work
-from sassperf.flow.trace import Step, Trace, Trip
+from sassperf.flow.trace import Access, Step, Trace, Trip
 from sassperf.isa.effects import effects_of, scalar_work_of
 from sassperf.isa.instruction import Operation
 from sassperf.isa.operands import Address, Register
@@ -58,6 +58,13 @@ def work_of(steps: Steps, trace: Trace, counter_step: int | None) -> Work:
     )
 
 
+def access_of(step: Step) -> Access | None:
+    """A load's or a store's. A shuffle or an mbarrier also passes through shared memory, but brings no data."""
+    operation = step.instruction.operation
+    has_address = any(isinstance(operand, Address) for operand in operation.operands)
+    return step.access if has_address and operation.opcode not in ("SYNCS", "ARRIVES") else None
+
+
 def is_overhead(mnemonic: str) -> bool:
     return mnemonic.partition(".")[0] in _OVERHEAD or mnemonic.startswith("IMAD.MOV")
 
@@ -78,7 +85,8 @@ def _scalar_macs(operation: Operation) -> float:
 def _bytes_moved(step: Step) -> tuple[str | None, int]:
     if step.instruction.operation.opcode in BULK_COPIES:
         return "global", (step.sync and step.sync.amount) or 0
-    return (step.access.space, step.access.bytes_per_lane * step.lanes) if step.access else (None, 0)
+    access = step.access and access_of(step)
+    return (access.space, access.bytes_per_lane * step.lanes) if access else (None, 0)
 
 
 def _fixed_accesses(trip: Trip) -> Iterator[int]:
