@@ -41,10 +41,11 @@ class Solution:
 def solve(base: Gpu, probes: Sequence[Probe], loops: Mapping[str, tuple[Timed, ProbeLoop]]) -> Solution:
     solution, gpu = Solution(), base
     products: dict[Matrix, Key] = {}
-    for probe in probes:
-        if probe.figure is None or probe.name not in loops:
-            continue
+    solvable = [probe for probe in probes if probe.figure and probe.name in loops]
+    # Twice, since some figures lean on later ones: a barrier's latency on its interval.
+    for probe in solvable * 2:
         timed, loop = loops[probe.name]
+        solution.unsolved.pop(probe.name, None)
         try:
             key, finding = _solve_one(gpu, probe, timed, loop)
         except _Unsolved as reason:

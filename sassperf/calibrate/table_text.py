@@ -62,9 +62,9 @@ def _special_forms(base: Gpu, findings: Mapping[Key, Finding]) -> dict[Key, Find
 
 
 def _can_exist(form: list[str]) -> bool:
-    """No instruction has two shapes, and the wider floats accumulate in F32."""
+    """No matrix instruction has two shapes, or two of these types."""
     shapes = sum(word[0].isdigit() for word in form)
-    return shapes <= 1 and not (shapes and "F16" in form and {"F32", "TF32", "BF16"} & set(form))
+    return shapes == 0 or (shapes == 1 and len({"F16", "BF16", "TF32"}.intersection(form)) <= 1)
 
 
 def _name(key: str) -> str:

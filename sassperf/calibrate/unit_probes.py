@@ -27,10 +27,10 @@ def _lanes_apart(distance: int) -> str:
 
 def _control_probes() -> Iterator[Probe]:
     yield Probe("taken_branch", _repeat(_ADD, 24, 8), 1, figure="taken_branch")
-    yield Probe("taken_branches", _ADD.format(x="%x0"), 32, figure="taken_branch_interval")
+    yield Probe("taken_branches", _ADD.format(x="%x0"), 32)
     barriers = _repeat("bar.sync 0; " + _ADD, 8)
-    yield Probe("barrier_warps32", barriers, 32, figure="barrier_interval")
     yield Probe("barrier_warps4", barriers, 4, figure="barrier_latency")
+    yield Probe("barrier_warps32", barriers, 32, figure="barrier_interval")
     yield Probe("barrier_warps8", barriers, 8)
     for kilobytes, figure in ((16, None), (64, "l1_instruction_miss"), (192, "l2_instruction_miss")):
         yield Probe(f"code_{kilobytes}kb", _repeat(_ADD, 64 * kilobytes, 8), 4, figure=figure)
@@ -53,7 +53,7 @@ def _shared_probes() -> Iterator[Probe]:
     stores = _repeat("st.volatile.shared.b32 [%at+{at}], {x};", 16, 16, 128)
     yield Probe("shared_stores", stores, 16, _lanes_apart(4))
     shuffle = "shfl.sync.bfly.b32 {x}, {x}, 1, 31, -1;"
-    yield Probe("shuffle_latency", _repeat(shuffle, 16), 1, instruction="SHFL", figure="latency")
+    yield Probe("shuffle_latency", _repeat(shuffle, 16), 1)
     yield Probe("shuffles", _repeat(shuffle, 16, 8), 16)
     reduce = "xor.b32 {x}, {x}, %lane; redux.sync.add.u32 {x}, {x}, -1;"
     yield Probe("reduction_latency", _repeat(reduce, 4), 1, instruction="REDUX", figure="latency")
@@ -66,9 +66,8 @@ def _stream(
     count, width = {"narrow": (1, 4), "async": (1, 16)}.get(access, (4, 16))
     piece = 32 * count * width
     setup = f"mad.lo.u32 %at, %block, {97 * warps}, %warp; mul.lo.u32 %at, %at, {piece};"
-    setup += f" mad.lo.u32 %at, %lane, {width}, %at;"
-    base = "%out" if access == "store" else "%in"
-    lines = [f"and.b32 %t0, %at, %wrap; cvt.u64.u32 %a0, %t0; add.u64 %a0, %a0, {base};"]
+    setup += f" mad.wide.u32 %a1, %lane, {width}, {'%out' if access == 'store' else '%in'};"
+    lines = ["and.b32 %t0, %at, %wrap; cvt.u64.u32 %a0, %t0; add.u64 %a0, %a0, %a1;"]
     if access == "narrow":
         lines.append("ld.global.nc.b32 %t1, [%a0]; add.rn.f32 %x0, %x0, %t1;")
     elif access == "async":
