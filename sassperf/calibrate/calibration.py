@@ -79,10 +79,11 @@ def calibrate(timings: Timings, base: Gpu, input: str) -> Calibration:
 
 
 def _reported(timings: Timings) -> dict[Key, Finding]:
-    keys = {
-        name: Key(*name.split(".", 1)) for name in timings.reported if name.startswith(("chip.", "limits."))
+    parts = {name: name.partition(".") for name in timings.reported}
+    return {
+        Key(section, field): Finding(timings.reported[name], REPORTED)
+        for name, (section, _, field) in parts.items()
     }
-    return {key: Finding(timings.reported[name], REPORTED) for name, key in keys.items()}
 
 
 def _loaded(table: str, arch: str, input: str) -> Gpu:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -49,6 +50,8 @@ def load_timings(path: Path) -> Timings:
         if document["format"] != FORMAT:
             raise InputError(str(path), f"this release reads format {FORMAT}, not {document['format']!r}")
         reported = {key: int(value) for key, value in document["reported"].items()}
+        if strays := [key for key in reported if not re.fullmatch(r"(chip|limits)\.\w+", key)]:
+            raise ValueError(f"the driver reports no {strays[0]!r}")
         probes = tuple(map(_timed, document["probes"]))
         return Timings(str(document["device"]), str(document["arch"]), reported, probes)
     except OSError as error:
