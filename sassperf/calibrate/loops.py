@@ -1,6 +1,9 @@
 """A probe's loop as sassperf reads and predicts it."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
+from statistics import median_low
 
 from sassperf.calibrate.assembler import INPUT
 from sassperf.calibrate.probe import ANY_MATRIX, SHARED_BYTES
@@ -9,7 +12,7 @@ from sassperf.flow.launch import Launch
 from sassperf.flow.loops import find_loops
 from sassperf.flow.trace import Trace
 from sassperf.flow.tracer import Tracer
-from sassperf.isa.instruction import Instruction, Operation
+from sassperf.isa.instruction import INSTRUCTION_BYTES, Instruction, Operation
 from sassperf.isa.matrix import matrix_of
 from sassperf.machine.model import Gpu
 from sassperf.reading.listing import read_listing
@@ -32,13 +35,19 @@ class ProbeLoop:
 
     def subjects(self, pattern: str) -> list[Instruction]:
         """The instructions that match the pattern, if the loop is made of them; else none."""
-        body = [
-            each for each in self._kernel.instructions if self._loop.start <= each.address <= self._loop.end
-        ]
+        body = self._loop.instructions
         found = [each for each in body if _matches(each.operation, pattern)]
         # Stall counts too long for one control word are spread over fillers.
         working = [each for each in body if each.operation.opcode != "NOP" and not each.operation.guard]
         return found if len(working) - len(found) <= _OVERHEAD else []
+
+    def scheduled_distance(self, chain: Sequence[Instruction]) -> int:
+        """The stall counts from one of these instructions to the next."""
+        stalls = {each.address: each.control.stall for each in self._loop.instructions if each.control}
+        return median_low(
+            sum(stalls[address] for address in range(first.address, second.address, INSTRUCTION_BYTES))
+            for first, second in pairwise(chain)
+        )
 
     @cached_property
     def _trace(self) -> Trace:

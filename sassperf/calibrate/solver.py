@@ -15,6 +15,7 @@ from sassperf.isa.matrix import Matrix, matrix_of
 from sassperf.machine.model import Gpu
 
 READ = "measured: read off a loop that `sassperf calibrate` timed"
+SCHEDULED = "ptxas: the stall counts in a dependent chain that `sassperf calibrate` built"
 SEARCHED = "fitted: by `sassperf calibrate`, so that the simulator reproduces one loop"
 
 LARGEST = 4096
@@ -23,8 +24,6 @@ _STEPS_PER_UNIT = 10
 """For the figures that need not be whole."""
 _MOST_MISS = 0.1
 _MOST_SPREAD = 0.1
-_BRANCH_CYCLES = 10
-"""About what a taken branch adds to a chain of dependent instructions."""
 
 
 class _Unsolved(Exception):
@@ -83,7 +82,7 @@ def _solve_one(gpu: Gpu, probe: Probe, timed: Timed, loop: ProbeLoop) -> tuple[K
         return key, _search(gpu, key, timed, loop)
     if len(subjects) != probe.body.count("\n") + 1:
         raise _Unsolved("each link of the chain became several instructions")
-    return key, Finding(max(1, round((timed.cycles - _BRANCH_CYCLES) / len(subjects))), READ)
+    return key, Finding(loop.scheduled_distance(subjects), SCHEDULED)
 
 
 def _matrix(subjects: Sequence[Instruction]) -> Matrix:
@@ -102,7 +101,7 @@ def _pattern(wanted: str, subjects: Sequence[Instruction]) -> str:
 
 
 def _waits_on_hardware(subjects: Sequence[Instruction]) -> bool:
-    """If not, the chain runs at its stall counts, which the simulator takes from the listing."""
+    """If not, the latency is fixed: the hardware checks nothing, and the compiler's stall counts state it."""
     return any(each.control and each.control.write_scoreboard is not None for each in subjects)
 
 
