@@ -10,6 +10,7 @@ from sassperf.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
+HOSTILE_NAME = """ns::k</script><script>alert(1)</script>`|"\\N&lt;*a*[b](c)"""
 
 
 class Run(NamedTuple):

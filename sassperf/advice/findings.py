@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from sassperf.assumptions import Assumption
 from sassperf.estimates import Problem
-from sassperf.isa.instruction import SourceLine
+from sassperf.isa.instruction import SourceLine, own_line
 
 Severity = Literal["note", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -25,8 +25,7 @@ class Place:
 
     @property
     def source(self) -> SourceLine | None:
-        """The innermost line in the kernel's own file, rather than one in a header that it inlines."""
-        return next((each for each in self.sources if each.file == self.sources[-1].file), None)
+        return own_line(self.sources)
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,9 +43,7 @@ def _fits(analysis: KernelAnalysis, warps: int, registers: int) -> bool:
 
 
 def _with_warps(loop: LoopAnalysis, warps: int) -> WarpCount:
-    if warps != loop.owner.residency.warps:
-        loop = LoopAnalysis(loop.owner.with_warps(warps), loop.loop)
-    figures = loop.estimate
+    figures = loop.with_warps(warps).estimate
     return WarpCount(
         warps,
         figures.cycles_per_iteration,

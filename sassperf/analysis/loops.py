@@ -39,6 +39,7 @@ class LoopAnalysis:
         self.owner = owner
         self.loop = loop
         self.gpu = owner.gpu
+        self._by_warps: dict[int, LoopAnalysis] = {}
 
     @property
     def trace(self) -> Trace:
@@ -71,6 +72,11 @@ class LoopAnalysis:
         """The user's line that closes the loop: its `for` or `while`."""
         closing = [each for each in self.loop.instructions if each.sources and each.address <= self.loop.end]
         return closing[-1].sources[0] if closing else None
+
+    def with_warps(self, warps: int) -> "LoopAnalysis":
+        if warps != self.owner.residency.warps and warps not in self._by_warps:
+            self._by_warps[warps] = LoopAnalysis(self.owner.with_warps(warps), self.loop)
+        return self._by_warps.get(warps, self)
 
     def estimate_of(self, workload: Workload, timing: Timing | None = None) -> LoopEstimate:
         timing = timing or time_loop(workload, self.gpu)

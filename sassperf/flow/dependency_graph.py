@@ -63,10 +63,12 @@ class DependencyGraph:
                 found.add(node)
         return sorted(found)
 
-    def to_dot(self, highlighted: Iterable[Instruction] = ()) -> str:
+    def to_dot(self, highlighted: Iterable[Instruction] = (), title: str = "") -> str:
         """Graphviz source. Carried edges are dashed."""
         addresses = {instruction.address for instruction in highlighted}
         lines = ["digraph dependencies {", '  node [shape=box, fontname="monospace"];']
+        if title:
+            lines.append(f"  graph [label={_quoted(title)}, labelloc=t];")
         for node, instruction in enumerate(self.instructions):
             label = _quoted(f"{instruction.address:#x} {instruction.operation.text}")
             style = ", color=red, penwidth=2" if instruction.address in addresses else ""
@@ -90,4 +92,4 @@ def _depends_on_registers_alone(operation: Operation) -> bool:
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'

@@ -44,6 +44,11 @@ class SourceLine(NamedTuple):
     line: int
 
 
+def own_line(sources: tuple[SourceLine, ...]) -> SourceLine | None:
+    """The innermost line in the kernel's own file, rather than one in a header that it inlines."""
+    return next((each for each in sources if each.file == sources[-1].file), None)
+
+
 class Instruction(NamedTuple):
     address: int
     """Bytes from the kernel's start."""

@@ -107,7 +107,7 @@ def _compile(
 ) -> str:
     """Runs the first copy of the compiler that knows the architecture, and returns its name and version."""
     input, options = selection.input, selection.options
-    tool, *others = require_tools(name, input)
+    tool, *others = [options.nvcc] if name == "nvcc" and options.nvcc else require_tools(name, input)
     while True:
         command = [str(tool), *([f"-arch={arch}"] if arch else []), *arguments]
         try:

@@ -17,6 +17,8 @@ class ReadOptions:
     """Keeps the kernels in whose mangled or demangled name it is found."""
     nvcc_flags: tuple[str, ...] = ()
     ptxas_flags: tuple[str, ...] = ()
+    nvcc: Path | None = None
+    """The one to run, rather than the first that is found."""
     working_directory: Path | None = None
     """Where the compilers run, and so what relative paths in their flags start from."""
     jobs: int = 1

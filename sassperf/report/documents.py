@@ -14,10 +14,14 @@ _OPTIONAL_FIELDS = ("straight_line", "details")
 def json_document(errors: Iterable[Problem], **content: object) -> str:
     """The fields that every document has, then `content`. Dataclasses become objects."""
     document = {"schema": SCHEMA, "model_version": MODEL_VERSION, "errors": list(errors), **content}
-    return json.dumps(document, default=_as_object)
+    return as_json(document)
 
 
-def _as_object(value: Any) -> dict[str, object]:
+def as_json(value: object) -> str:
+    return json.dumps(value, default=as_object)
+
+
+def as_object(value: Any) -> dict[str, object]:
     if isinstance(value, Mapping):
         return dict(value)
     members = {field.name: getattr(value, field.name) for field in fields(value)}

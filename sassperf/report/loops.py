@@ -29,7 +29,7 @@ def headline(loop: LoopEstimate) -> str:
     figures = [f"{loop.cycles_per_iteration:.1f} cycles per iteration"]
     if loop.tensor_pipe_occupancy:
         figures.append(f"tensor pipe {loop.tensor_pipe_occupancy:.0%}")
-    return f"Loop {loop.start:#06x}-{loop.end:#06x}: {', '.join(figures)}, bound by {_limit(loop)}"
+    return f"Loop {loop.start:#06x}-{loop.end:#06x}: {', '.join(figures)}, bound by {limit_of(loop)}"
 
 
 def brief_loop(loop: LoopEstimate) -> str:
@@ -43,7 +43,7 @@ def full_loop(loop: LoopEstimate, kernel: KernelEstimate) -> str:
     parts = [
         "\n".join([wrap(headline(loop), rest="  "), *_facts(loop)]),
         _rates(loop, kernel),
-        _loads_and_stalls(loop),
+        loads_and_stalls(loop),
         _warp_counts(loop.details.warp_counts, loop) if loop.details else "",
         assumption_list(loop.assumptions),
     ]
@@ -55,7 +55,7 @@ def assumption_list(assumptions: Sequence[Assumption]) -> str:
     return "\n".join(["  Assumptions", *lines]) if lines else ""
 
 
-def _limit(loop: LoopEstimate) -> str:
+def limit_of(loop: LoopEstimate) -> str:
     if loop.bottleneck == "shared-memory" and _conflicts(loop) >= 0.1 * loop.shared_wavefronts > 0:
         return "bank conflicts"
     recurrence = loop.details.recurrence if loop.details else None
@@ -125,7 +125,7 @@ def _largest_first(figures: Mapping[str, float], least: float) -> list[tuple[str
     )
 
 
-def _loads_and_stalls(loop: LoopEstimate) -> str:
+def loads_and_stalls(loop: LoopEstimate) -> str:
     loads = [
         (name, percent(share), ("#" * round(min(share, 1) * _BAR_WIDTH)).ljust(_BAR_WIDTH, "."))
         for name, share in _largest_first(loop.pipe_loads, _SMALLEST_SHARE)

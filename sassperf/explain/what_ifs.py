@@ -1,0 +1,43 @@
+"""Simulates a loop again with one thing changed at a time."""
+
+from collections.abc import Iterable
+
+from sassperf.advice import repairs
+from sassperf.analysis.loops import LoopAnalysis
+from sassperf.estimates import LoopEstimate
+from sassperf.explain.model import WhatIf
+from sassperf.report.text import plural
+
+
+def what_ifs(loop: LoopAnalysis, warp_counts: Iterable[int]) -> tuple[WhatIf, ...]:
+    """The greatest gain first. A repair is left out where there is nothing for it to mend."""
+    workload, gpu = loop.workload, loop.gpu
+    mended = {
+        ("no-bank-conflicts", "no shared-memory bank conflicts"): repairs.without_bank_conflicts(workload),
+        ("no-spills", "no spills"): repairs.without_spills(workload, gpu),
+        ("no-barrier", "no barrier"): repairs.without_barriers(workload, gpu),
+        ("loads-hit-l1", "loads that hit L1"): repairs.with_l1_hits(workload),
+    }
+    found = [
+        _what_if(*names, each.warps, loop.estimate_of(each), loop.estimate)
+        for names, each in mended.items()
+        if each is not workload
+    ]
+    for warps in warp_counts:
+        if warps != workload.warps:
+            changed = loop.with_warps(warps).estimate
+            found.append(_what_if("warps", f"{plural(warps, 'warp')} per SM", warps, changed, loop.estimate))
+    return tuple(sorted(found, key=lambda each: -each.speedup))
+
+
+def _what_if(name: str, description: str, warps: int, changed: LoopEstimate, now: LoopEstimate) -> WhatIf:
+    speedup = (changed.warps / changed.cycles_per_iteration) / (now.warps / now.cycles_per_iteration)
+    return WhatIf(
+        name,
+        description,
+        warps,
+        changed.cycles_per_iteration,
+        round(speedup, 4),
+        changed.tensor_pipe_occupancy,
+        changed.bottleneck,
+    )

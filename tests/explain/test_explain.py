@@ -1,0 +1,145 @@
+import shutil
+import subprocess
+from itertools import pairwise
+from xml.etree import ElementTree
+
+import pytest
+from running import HOSTILE_NAME, ROOT, SAMPLES, loop_listing, run
+
+TILE = ROOT / "tests/reading/dialects/nvdisasm-hex-lines.txt"
+WGMMA = SAMPLES / "questions/wgmma.sm_90a.sass"
+
+
+def explained(path, *flags):
+    done = run("explain", path, "--format", "json", *flags)
+    assert (done.status, done.err) == (0, "")
+    return done.document["kernels"][0]["explanations"][0]
+
+
+@pytest.fixture(scope="module")
+def tile():
+    return explained(TILE, "--warps", 4)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "kernel.sass").write_text(text)
+        return tmp_path / "kernel.sass"
+
+    return save
+
+
+def test_an_instruction_has_its_control_word_conflict_and_source(tile):
+    by_address = {each["address"]: each for each in tile["instructions"]}
+    assert list(by_address) == list(range(0x8C0, 0xBF0, 16))
+    load, product = by_address[0x9D0], by_address[0xA10]
+    assert (load["pipe"], load["wavefronts"], load["ideal_wavefronts"]) == ("memory", 32, 4)
+    assert (load["control"]["write_scoreboard"], product["control"]["waits_on"]) == (0, [0])
+    assert load["source"] == {"file": "/home/user/kernels/tile.cu", "line": 20}
+    assert (product["waited_for"], next(iter(product["stalls"]))) == (0x9D0, "short_scoreboard")
+    assert product["in_recurrence"] and not load["in_recurrence"]
+
+
+def test_issue_cycles_and_stalls_add_up(tile):
+    for before, after in pairwise(tile["instructions"]):
+        assert after["issue_cycle"] - before["issue_cycle"] == pytest.approx(
+            1 + after["stall_cycles"], abs=0.05
+        )
+    cycles = tile["loop"]["cycles_per_iteration"]
+    assert sum(line["cycles"] for line in tile["source_lines"]) == pytest.approx(cycles, rel=0.03)
+    assert sum(line["instructions"] for line in tile["source_lines"]) == 51
+
+
+def test_mending_the_conflicts_ranks_first(tile):
+    first, *others = tile["what_ifs"]
+    assert first["name"] == "no-bank-conflicts" and first["speedup"] > 4
+    # Shared memory is full, so more warps take longer in proportion and gain nothing.
+    assert [(each["name"], round(each["speedup"], 1)) for each in others] == [("warps", 1), ("warps", 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("no-spills", ["STL [R1], R4", "LDL R4, [R1+0x4]", "FADD R4, R4, R4"]),
+        ("no-barrier", ["BAR.SYNC.DEFER_BLOCKING 0x0"]),
+        ("loads-hit-l1", ["LDG.E R4, desc[UR4][R6.64]", "FADD R5, R5, R4"]),
+    ],
+)
+def test_a_repair_is_offered_where_it_applies(name, body, saved):
+    listing = loop_listing(*body).replace("[B------:R-:W-:-:S04] ", "")
+    repairs = [
+        each for each in explained(saved(listing), "--warps", 4)["what_ifs"] if each["name"] != "warps"
+    ]
+    assert [each["name"] for each in repairs] == [name]
+    assert repairs[0]["speedup"] > 1.05
+
+
+@pytest.mark.parametrize(("path", "warps"), [(TILE, 4), (WGMMA, 8), (SAMPLES / "hgemm.sm_90.sass", 8)])
+def test_the_timeline_shows_the_tensor_pipe_as_busy_as_the_estimate(path, warps):
+    explanation = explained(path, "--warps", warps)
+    timeline = explanation["timeline"]
+    lanes = [lane["spans"] for lane in timeline["pipes"] if lane["pipe"] == "tensor"]
+    busy = [
+        {c for span in spans for c in range(span["cycle"], span["cycle"] + span["cycles"])} for spans in lanes
+    ]
+    share = (
+        sum(len(each.intersection(range(timeline["cycles"]))) for each in busy)
+        / len(lanes)
+        / timeline["cycles"]
+    )
+    assert share == pytest.approx(explanation["loop"]["tensor_pipe_occupancy"], rel=0.15)
+    assert len(timeline["warps"]) == warps
+
+
+@pytest.mark.parametrize(("path", "warps"), [(TILE, 4), (WGMMA, 4), (SAMPLES / "scalar.sm_90.sass", 32)])
+def test_text_fits_100_columns(path, warps):
+    text = run("explain", path, "--warps", warps).out
+    assert max(map(len, text.splitlines())) <= 100
+    assert all(part in text for part in ("What if", "Critical recurrence", "Timeline", "warp 0"))
+
+
+def test_text_names_the_conflict_and_the_instruction_waited_for():
+    text = run("explain", TILE, "--warps", 4).out
+    assert "8x   20 LDSM.16.M88.4 R32, [R32]" in text
+    assert "^ waits for 0x09d0 LDSM.16.M88.4" in text
+    assert "tile.cu:25" in text
+
+
+def test_code_without_a_loop():
+    flags = (SAMPLES / "clock-reads.sm_80.cuasm", "--arch", "sm_80")
+    explanation = explained(*flags)
+    assert explanation["loop"] is None
+    assert [each["issue_cycle"] for each in explanation["instructions"]] == [0, 1, 2, 9, 10]
+    assert all(run("explain", *flags, "--format", each).status == 0 for each in ("table", "html", "dot"))
+
+
+def test_a_name_stays_text(saved):
+    path = saved(loop_listing("FADD R4, R4, R4", name=HOSTILE_NAME))
+    assert run("explain", path, "--format", "json").document["kernels"][0]["name"] == HOSTILE_NAME
+    assert run("explain", path).out.splitlines()[0] == HOSTILE_NAME
+    assert "<script>alert" not in run("explain", path, "--format", "html").out
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_graphviz_draws_the_graph_with_its_name_as_text(saved):
+    source = run("explain", saved(loop_listing("FADD R4, R4, R4", name=HOSTILE_NAME)), "--format", "dot").out
+    drawing = subprocess.run(["dot", "-Tsvg"], input=source, text=True, capture_output=True, check=True)
+    texts = [each.text for each in ElementTree.fromstring(drawing.stdout).findall(".//{*}text")]
+    assert texts[0].startswith(HOSTILE_NAME)
+    assert "0x10 FADD R4, R4, R4" in texts
+
+
+def test_output_goes_to_a_file_but_never_over_the_input(saved, tmp_path):
+    path = saved(loop_listing())
+    assert run("explain", path, "--format", "dot", "-o", tmp_path / "loop.dot") == (0, "", "")
+    assert (tmp_path / "loop.dot").read_text().startswith("digraph")
+    assert run("explain", path, "-o", path).status == 2
+    assert path.read_text() == loop_listing()
+
+
+@pytest.mark.parametrize("format", ["table", "html", "dot"])
+def test_bad_input_gets_a_message(format, saved):
+    done = run("explain", saved(loop_listing("FADD R4, R4, [")), "--format", format)
+    assert (done.status, done.out) == (2, "")
+    assert "kernel.sass:4" in done.err
