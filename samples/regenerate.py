@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from sassperf.reading.tools import require_tools
+
 SAMPLES = Path(__file__).resolve().parent
 DIRECTIVE = re.compile(
     r"^// listing(?: (?P<variant>\w+))?: (?P<archs>.+?)(?: -- (?P<flags>.*))?$", re.MULTILINE
 )
-NVCC = os.environ.get("NVCC", "nvcc")
 
 
 class Build(NamedTuple):
@@ -23,6 +24,10 @@ class Build(NamedTuple):
     arch: str
     flags: list[str]
     listing: Path
+
+
+def tool(name: str) -> str:
+    return os.environ.get(name.upper()) or str(require_tools(name, "samples")[0])
 
 
 def builds_of(source: Path) -> Iterator[Build]:
@@ -38,10 +43,11 @@ def listing_of(build: Build) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         cubin = Path(scratch, "sample.cubin")
         subprocess.run(
-            [NVCC, "-cubin", f"-arch={build.arch}", *build.flags, "-o", cubin, build.source], check=True
+            [tool("nvcc"), "-cubin", f"-arch={build.arch}", *build.flags, "-o", cubin, build.source],
+            check=True,
         )
         with_lines = "-lineinfo" in build.flags
-        printer = ["nvdisasm", "-c", "-hex", "-gi"] if with_lines else ["cuobjdump", "-sass"]
+        printer = [tool("nvdisasm"), "-c", "-hex", "-gi"] if with_lines else [tool("cuobjdump"), "-sass"]
         return without_local_paths(subprocess.check_output([*printer, cubin], text=True))
 
 
@@ -54,7 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="*", type=Path, help="default: every .cu file under samples/")
     sources = parser.parse_args().sources or sorted(SAMPLES.rglob("*.cu"))
-    targets = subprocess.check_output([NVCC, "--list-gpu-code"], text=True).split()
+    targets = subprocess.check_output([tool("nvcc"), "--list-gpu-code"], text=True).split()
     for source in sources:
         for build in builds_of(source.resolve()):
             if build.arch.rstrip("af") in targets:
