@@ -59,10 +59,9 @@ class Constants:
     """Cycles' worth of stores that may wait to leave the SM before they hold up the banks."""
     async_copy_latency: int
     """What cp.async takes more than a load."""
-    async_copy_bank_share: float
-    """The share of its wavefronts for which a cp.async that misses L1 holds the banks."""
     shared_carveouts: tuple[int, ...]
     """The sizes, in KB, that the driver can give shared memory. L1 has the rest."""
+    l1_reserved_bytes: int
     l1_first_miss: float
     """The share of L1's size that a working set may take before it starts to miss."""
     l1_all_miss: float

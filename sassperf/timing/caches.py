@@ -83,7 +83,7 @@ def _l1_bytes(period: Decoded, workload: Workload, uses_shared: bool, gpu: Gpu) 
     wanted = room.blocks_per_sm * room.shared_per_block
     sizes = [min(1024 * size, limits.shared) for size in gpu.constants.shared_carveouts]
     carveout = min((size for size in sizes if size >= wanted), default=limits.shared)
-    return max(_LINE_BYTES, limits.l1_and_shared - carveout)
+    return max(_LINE_BYTES, limits.l1_and_shared - carveout - gpu.constants.l1_reserved_bytes)
 
 
 def _distance(live: OrderedDict[int, None], word: int) -> int:

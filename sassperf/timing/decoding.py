@@ -103,7 +103,7 @@ def _control_flow(op: Op, step: Step, gpu: Gpu) -> None:
 
 
 def _arithmetic(op: Op, step: Step, timing: InstructionTiming, gpu: Gpu) -> None:
-    op.read_latency = timing.interval
+    op.read_latency = max(1, timing.interval - 1)
     op.pipe = _PIPES.get(timing.pipe, ops.NO_PIPE)
     if timing.pipe in ("fma", "fma_both"):
         op.pipe, op.other_pipe = ops.FMA_LIGHT, ops.FMA_HEAVY
@@ -145,7 +145,7 @@ def _reads(operation: Operation, banks: int, matrix_interval: int) -> list[Read]
     for slot, registers, reuse in effects_of(operation).slots:
         for bank in range(banks):
             in_bank = [register for register in registers if register % banks == bank]
-            if in_bank:
+            if in_bank and not (matrix_interval and slot == 2 and len(registers) == 1):
                 # A register named twice is read once.
                 fresh = len(in_bank) if matrix_interval else len(set(in_bank) - seen)
                 reads.append(Read(slot, bank, in_bank[0], fresh, reuse))

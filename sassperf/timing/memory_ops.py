@@ -38,8 +38,14 @@ def decode_memory(op: Op, step: Step, constants: Constants, memory: MemoryLevel)
     latency = float(op.latency)
     if access is None:
         op.is_global = op.latency > 2 * constants.shared_latency
-        if operation.opcode in _COMMITS:
+        if not step.lanes:
+            op.wavefronts = constants.variant >> 17 & 1
+            op.latency = round(constants.shared_latency) - 1
+            latency = op.latency
+            op.is_global = False
+        elif operation.opcode in _COMMITS:
             op.action = ops.COPY_COMMIT
+            op.wavefronts = 0
             op.is_global = True
     elif access.space in ("shared", "constant"):
         op.wavefronts = max(1, access.wavefronts)
@@ -72,5 +78,5 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
     if access.space == "global" and (memory != "l1" or past_l1):
         op.miss_share = 1.0
     if op.action == ops.ASYNC_COPY:
-        wavefronts = max(op.wavefronts, access.wavefronts)
-        op.wavefronts = max(1, round(wavefronts * (constants.async_copy_bank_share if op.miss_share else 1)))
+        # Data from L2 is written to shared memory without taking turns from the banks' readers.
+        op.wavefronts = 0 if op.miss_share else max(op.wavefronts, access.wavefronts)

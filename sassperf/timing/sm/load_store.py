@@ -28,7 +28,7 @@ class Request:
         self.warp = warp
         self.op = op
         self.issued = issued
-        self.remaining = op.wavefronts * WAVEFRONT_CYCLES
+        self.remaining = max(1, op.wavefronts) * WAVEFRONT_CYCLES
         self.not_before = 0
 
 
@@ -92,7 +92,7 @@ class LoadStoreUnit:
         index = 0
         while index < len(self.serving):
             request = self.serving[index]
-            if banks_free:
+            if banks_free or not request.op.wavefronts:
                 request.remaining -= 1
             if request.remaining <= 0 and now >= request.not_before:
                 self.serving.pop(index)

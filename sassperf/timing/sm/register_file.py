@@ -1,46 +1,57 @@
-"""One scheduler's register banks, reuse cache and result bus.
+"""One scheduler's register banks, operand latches and result bus.
 
-Each bank has one read port. Arithmetic reads its sources in order within a short window; matrix and
-memory instructions book their cycles ahead. Whatever does not fit stops the whole scheduler.
+Each bank has one read port. Arithmetic reads its sources within a short window; matrix and memory
+instructions book their cycles ahead. Whatever does not fit stops the whole scheduler.
 """
 
 from typing import Final
 
 from sassperf.machine.constants import Constants
-from sassperf.timing.sm.op import Op, Read
+from sassperf.timing.sm.op import TENSOR, Op, Read
 
 _SLOTS: Final = 3
-_HORIZON: Final = 56
-"""Bookings are bits of one machine word."""
-_MATRIX_RETRY: Final = 2
+_HORIZON: Final = 40
+"""Bookings are bits of one machine word, so none lies further ahead."""
 _QUEUED_READ_DELAY: Final = 3
 _QUEUED_READ_INTERVAL: Final = 2
 
 
+class Latch:
+    """Holds what one operand slot has read from one bank, until its instruction leaves.
+
+    With a reuse flag the value stays after that, which is all that the reuse cache is.
+    """
+
+    def __init__(self) -> None:
+        self.register = -1
+        self.owner = -1
+        """Which run of one warp's instructions the value belongs to."""
+        self.free = 0
+
+
 class Bank:
     def __init__(self) -> None:
-        self.free = 0
-        """The cycle after the last read by arithmetic."""
         self.booked = 0
         self.wanted = 0
+        self.latches = [Latch() for _ in range(_SLOTS)]
+        self.tensor_latches = [Latch() for _ in range(_SLOTS)]
 
 
 class RegisterFile:
     def __init__(self, constants: Constants) -> None:
         self.window = constants.register_read_window
         self.banks = [Bank() for _ in range(constants.register_banks)]
-        self.cache = [-1] * (_SLOTS * constants.register_banks)
-        self.cache_owner = -1
+        self.warp = -1
+        self.run = 0
         self.bus = 0
         self.origin = 0
         """The cycle that bit 0 of every booking stands for."""
-        self.reads = 0
+        self.variant = constants.variant
 
     def switch_to(self, warp: int) -> None:
-        if warp != self.cache_owner:
-            self.cache_owner = warp
-            for entry in range(len(self.cache)):
-                self.cache[entry] = -1
+        if warp != self.warp:
+            self.warp = warp
+            self.run += 1
 
     def book_stream(self, now: int, ports: int, bus: int) -> None:
         """Adds what a running wgmma takes for its accumulators, from this cycle on."""
@@ -52,68 +63,68 @@ class RegisterFile:
     def read_fixed(self, op: Op, now: int) -> int:
         """Books an arithmetic instruction, and returns the cycles for which the scheduler stops."""
         self._move_to(now)
+        delay = 0
+        while delay < _HORIZON and not self._fits(op, now, delay):
+            delay += 1
+        if op.is_matrix and self.variant & 16384 and delay % 2:
+            delay += 1
+            while delay < _HORIZON and not self._fits(op, now, delay):
+                delay += 2
+        ports = delay
+        while (self.bus >> delay) & op.needs_bus:
+            delay += 1
+        if self.variant & 8192 and delay > ports:
+            while not self._fits(op, now, delay) or (self.bus >> delay) & op.needs_bus:
+                delay += 1
+        self.bus |= op.holds_bus << min(delay, 16)
+        delay += op.freeze
+        for bank in self.banks:
+            bank.booked |= bank.wanted
+            if op.freeze and self.variant & 32768:
+                bank.booked = (bank.booked << op.freeze) | 3
         for read in op.reads:
-            if not self._cached(read):
-                self.banks[read.bank].wanted += read.cycles if op.is_matrix else read.count
-        if op.is_matrix:
-            delay = self._read_matrix(now)
-        else:
-            delay = self._read_in_window(now)
-            held = op.freeze
-            while (self.bus >> (delay + held - op.freeze)) & op.needs_bus:
-                held += 1
-            if held:
-                for bank in self.banks:
-                    bank.free += held if bank.free > now else 0
-                delay += held
-        if op.holds_bus and delay < 16:
-            self.bus |= op.holds_bus << delay
+            latch = self._latch(op, read)
+            latch.register = read.register if read.reuse else -1
+            latch.owner = self.run
+            latch.free = now + delay + self.window
         return delay
 
     def read_queued(self, op: Op, now: int) -> None:
         """An instruction of variable latency takes the cycles that arithmetic has left free."""
         self._move_to(now)
-        cycle = _QUEUED_READ_DELAY
+        cycle = _QUEUED_READ_DELAY + (op.reads[0].slot > 0 and self.variant & 65536 != 0)
         for read in op.reads:
             bank = self.banks[read.bank]
             for _ in range(read.count):
-                cycle = max(cycle, bank.free - now)
-                while cycle < _HORIZON and (bank.booked >> cycle) & 1:
-                    cycle += 1
-                if cycle < _HORIZON:
-                    bank.booked |= 1 << cycle
+                cycle = _first_free(bank.booked, cycle)
+                bank.booked |= 1 << min(cycle, _HORIZON)
                 cycle += _QUEUED_READ_INTERVAL
 
-    def _cached(self, read: Read) -> bool:
-        entry = read.bank * _SLOTS + read.slot
-        hit = self.cache[entry] == read.register
-        self.cache[entry] = read.register if read.reuse else -1
-        return hit
-
-    def _read_in_window(self, now: int) -> int:
-        delay = 0
+    def _fits(self, op: Op, now: int, delay: int) -> bool:
+        """Whether the reads can start after this delay. Leaves the cycles they would take in `wanted`."""
         for bank in self.banks:
-            if bank.wanted:
-                cycle = max(0, bank.free - now)
-                while bank.wanted:
-                    if not (bank.booked >> cycle) & 1:
-                        bank.wanted -= 1
-                    cycle += 1
-                bank.free = now + cycle
-                delay = max(delay, cycle - self.window)
-        return delay
-
-    def _read_matrix(self, now: int) -> int:
-        delay = 0
-        for bank in self.banks:
-            taken = bank.booked | ((1 << min(_HORIZON, max(0, bank.free - now))) - 1)
-            while (taken >> delay) & bank.wanted:
-                delay += _MATRIX_RETRY
-        for bank in self.banks:
-            if delay < 16:
-                bank.booked |= bank.wanted << delay
             bank.wanted = 0
-        return delay
+        for read in op.reads:
+            bank = self.banks[read.bank]
+            latch = self._latch(op, read)
+            if latch.register == read.register and latch.owner == self.run:
+                continue
+            if op.is_matrix:
+                bank.wanted |= read.cycles << min(delay, 16)
+                if bank.wanted & bank.booked and delay < 16:
+                    return False
+                continue
+            cycle = max(delay, latch.free - now)
+            for _ in range(read.count):
+                cycle = _first_free(bank.booked | bank.wanted, cycle)
+                if cycle >= delay + max(self.window, read.count):
+                    return False
+                bank.wanted |= 1 << cycle
+        return True
+
+    def _latch(self, op: Op, read: Read) -> Latch:
+        bank = self.banks[read.bank]
+        return bank.tensor_latches[read.slot] if op.pipe == TENSOR else bank.latches[read.slot]
 
     def _move_to(self, now: int) -> None:
         passed = min(now - self.origin, 62)
@@ -121,3 +132,9 @@ class RegisterFile:
         self.bus >>= passed
         for bank in self.banks:
             bank.booked >>= passed
+
+
+def _first_free(booked: int, cycle: int) -> int:
+    while (booked >> cycle) & 1:
+        cycle += 1
+    return cycle

@@ -13,7 +13,6 @@ from sassperf.timing.sm.op import (
     BULK_COPY,
     DISPATCH_STALL,
     FIXED,
-    GMMA,
     LG_THROTTLE,
     LONG_SCOREBOARD,
     LOOKUP,
@@ -70,8 +69,9 @@ class Scheduler:
         next_event = NEVER
         current = self.current
         if current is not None and current.retry <= now and now >= self.thaw:
-            reason = self._hold(current, now)
-            if reason == SELECTED:
+            if (reason := self._hold(current, now)) != SELECTED:
+                current.stall(now, reason)
+            else:
                 chosen = current
             else:
                 current.stall(now, reason)
@@ -181,7 +181,7 @@ class Scheduler:
             time = units.lookup.accepts_at()
         elif kind == ASYNC_MMA:
             time = 0 if units.tensor.has_room(warp) else now + 1
-            reason = GMMA
+            reason = BARRIER
         elif kind == MMA_WAIT:
             time = units.tensor.groups_done_at(warp, op.count)
             reason = BARRIER
