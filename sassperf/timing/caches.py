@@ -40,9 +40,7 @@ def price_spills(period: Decoded, workload: Workload, warps: int, gpu: Gpu) -> l
                 distance = _distance(live, word) * _LINE_BYTES * warps
                 op.miss_share = _ramp(distance / capacity, constants.l1_first_miss, constants.l1_all_miss)
             live.pop(word, None)
-            # A last use marks the line as the first to go.
-            if "LU" not in step.instruction.operation.modifiers or constants.variant & 1024:
-                live[word] = None
+            live[word] = None
     if workload.shared_bytes is None and uses_shared:
         message = (
             f"L1 holds the spills in what shared memory leaves it; with {_ASSUMED_SHARED_KB} KB assumed"

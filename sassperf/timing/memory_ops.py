@@ -39,9 +39,7 @@ def decode_memory(op: Op, step: Step, constants: Constants, memory: MemoryLevel)
     if access is None:
         op.is_global = op.latency > 2 * constants.shared_latency
         if not step.lanes:
-            op.wavefronts = constants.variant >> 17 & 1
-            op.latency = round(constants.shared_latency) - 1
-            latency = op.latency
+            latency = constants.shared_latency - 1
             op.is_global = False
         elif operation.opcode in _COMMITS:
             op.action = ops.COPY_COMMIT

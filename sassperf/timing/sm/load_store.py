@@ -142,7 +142,7 @@ class LoadStoreUnit:
         warp.being_served = False
 
     def _load(self, warp: Warp, op: Op, now: int, hit: int) -> int:
-        """L1 returns loads in order, so a hit waits behind an earlier miss."""
+        """L1 returns the loads of all warps in order, so a hit waits behind any earlier miss."""
         done = hit
         warp.misses_due += op.miss_share
         if op.miss_share and warp.misses_due >= 1.0:
@@ -150,7 +150,7 @@ class LoadStoreUnit:
             warp.lines_in_flight = op.lines + (warp.lines_in_flight if warp.loads_done > hit else 0)
             back = self.link.load(now, op.bytes, op.lines, warp.lines_in_flight, op.in_dram)
             done = back + op.latency - self.l1_latency
-        done = max(done, self.loads_done if self.variant & 2 else warp.loads_done)
+        done = max(done, self.loads_done)
         warp.loads_done = done
         self.loads_done = done
         return done

@@ -66,22 +66,12 @@ class RegisterFile:
         delay = 0
         while delay < _HORIZON and not self._fits(op, now, delay):
             delay += 1
-        if op.is_matrix and self.variant & 16384 and delay % 2:
-            delay += 1
-            while delay < _HORIZON and not self._fits(op, now, delay):
-                delay += 2
-        ports = delay
         while (self.bus >> delay) & op.needs_bus:
             delay += 1
-        if self.variant & 8192 and delay > ports:
-            while not self._fits(op, now, delay) or (self.bus >> delay) & op.needs_bus:
-                delay += 1
         self.bus |= op.holds_bus << min(delay, 16)
         delay += op.freeze
         for bank in self.banks:
             bank.booked |= bank.wanted
-            if op.freeze and self.variant & 32768:
-                bank.booked = (bank.booked << op.freeze) | 3
         for read in op.reads:
             latch = self._latch(op, read)
             latch.register = read.register if read.reuse else -1
@@ -92,7 +82,7 @@ class RegisterFile:
     def read_queued(self, op: Op, now: int) -> None:
         """An instruction of variable latency takes the cycles that arithmetic has left free."""
         self._move_to(now)
-        cycle = _QUEUED_READ_DELAY + (op.reads[0].slot > 0 and self.variant & 65536 != 0)
+        cycle = _QUEUED_READ_DELAY + (op.reads[0].slot > 0)
         for read in op.reads:
             bank = self.banks[read.bank]
             for _ in range(read.count):

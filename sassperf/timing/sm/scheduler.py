@@ -73,8 +73,6 @@ class Scheduler:
                 current.stall(now, reason)
             else:
                 chosen = current
-            else:
-                current.stall(now, reason)
         for warp in self.warps:
             if warp.retry <= now and warp is not chosen:
                 reason = self._hold(warp, now)
