@@ -1,7 +1,14 @@
 """The answers in docs/questions.md."""
 
+from itertools import pairwise
+
 import pytest
 from running import SAMPLES, run
+
+from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.options import Options
+from sassperf.reading.listing import read_listing
+from sassperf.timing.steady import time_loop
 
 QUESTIONS = SAMPLES / "questions"
 
@@ -50,6 +57,21 @@ def test_throttle_stalls_are_high_although_the_pipe_has_gaps():
     assert [each["cycles_per_iteration"] for each in (alone, paired)] == pytest.approx([318, 524], rel=0.05)
     assert paired["stalls"]["math_pipe_throttle"] > 0.2 * paired["cycles_per_iteration"]
     assert alone["tensor_pipe_occupancy"] < paired["tensor_pipe_occupancy"] < 0.995
+
+
+@pytest.mark.parametrize("warps", [4, 8])
+def test_the_gaps_are_where_a_warp_issues_its_loads(warps):
+    (kernel,) = read_listing((QUESTIONS / "ldsm_then_hmma.sm_90.sass").read_text())
+    loop = KernelAnalysis(kernel, Options(warps=warps)).loops[0]
+    issues = [each for each in time_loop(loop.workload, loop.gpu, record=True).issues if each.warp % 4 == 0]
+    # The recording starts and ends with a warp missing, which is no gap of the loop's.
+    first = max(min(each.cycle for each in issues if each.warp == warp) for warp in range(0, warps, 4))
+    last = min(max(each.cycle for each in issues if each.warp == warp) for warp in range(0, warps, 4))
+    products = [each for each in issues if each.pipe == "tensor" and first <= each.cycle <= last]
+    gaps = [one.cycle for one, other in pairwise(products) if other.cycle > one.cycle + one.interval]
+    others = [each.cycle for each in issues if each.pipe != "tensor"]
+    assert gaps
+    assert all(min(abs(gap - cycle) for cycle in others) <= 32 for gap in gaps)
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_87"])

@@ -1,7 +1,9 @@
 """Single figures from publications that the rebuilt loops of the corpus do not cover."""
 
+import gzip
+
 import pytest
-from running import SAMPLES, loop_listing, run
+from running import ROOT, loop_listing, run
 
 SHARED_A = "gdesc[UR4], gdesc[UR6], tmem[UR8], tmem[UR10], idesc[UR11]"
 
@@ -34,6 +36,9 @@ def test_tcgen05_intervals(tmp_path, mnemonic, shape, published):
     assert cycles(listing, "--warps", 1, "--tcgen05", shape) / 4 == pytest.approx(published, rel=0.1)
 
 
-def test_a_volta_wmma_does_not_wait_on_its_scoreboards():
-    """Accel-Sim timed 35.4 cycles in an unrolled chain; this loop adds its own branch and counter."""
-    assert 35 <= cycles(SAMPLES / "questions/wmma.sm_70.sass", "--warps", 1) <= 35.4 + 14
+# Accel-Sim's cycles for each WMMA of one warp's chain on a TITAN V. The loops have four.
+@pytest.mark.parametrize(("kernel", "published"), [("wmma_float", 35.35), ("wmma_half", 33.0)])
+def test_a_volta_wmma_does_not_wait_on_its_scoreboards(tmp_path, kernel, published):
+    listing = tmp_path / "wmma.sass"
+    listing.write_bytes(gzip.decompress((ROOT / "corpus/published/wmma_sm_70.sass.gz").read_bytes()))
+    assert cycles(listing, "--warps", 1, "--kernel", kernel) / 4 == pytest.approx(published, rel=0.05)
