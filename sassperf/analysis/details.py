@@ -5,8 +5,8 @@ from math import prod
 
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.loops import LoopAnalysis
+from sassperf.analysis.residency import counted_registers
 from sassperf.estimates import LoopDetails, PathEstimate, RecurrenceEstimate, WarpCount
-from sassperf.isa.effects import effects_of
 from sassperf.timing.occupancy import occupancy
 
 _USUAL_WARP_COUNTS = (4, 8, 16)
@@ -24,14 +24,9 @@ def _warp_counts(loop: LoopAnalysis) -> list[int]:
     usual: tuple[int, ...] = _USUAL_WARP_COUNTS
     if loop.owner.has_fixed_block:
         usual = tuple(blocks * residency.block_warps for blocks in _USUAL_BLOCK_COUNTS)
-    registers = loop.owner.listed.resources.registers or _fewest_registers(loop)
+    kernel = loop.owner.listed
+    registers = kernel.resources.registers or counted_registers(kernel, loop.gpu)
     return sorted({residency.warps, *(warps for warps in usual if _fits(loop.owner, warps, registers))})
-
-
-def _fewest_registers(loop: LoopAnalysis) -> int:
-    written = (register for each in loop.loop.instructions for register in effects_of(each.operation).writes)
-    highest = max((register.number for register in written if register.file == "R"), default=0)
-    return min(highest + 1, loop.gpu.limits.registers_per_thread)
 
 
 def _fits(analysis: KernelAnalysis, warps: int, registers: int) -> bool:

@@ -85,8 +85,11 @@ class LoopAnalysis:
         chip = self.gpu.chip
         issued, conflicts = _issued_and_conflicts(workload)
         source = self.source
+        running = (
+            (self.loop, *self.owner.tracer.partner_loops(self.loop)) if workload.partners else (self.loop,)
+        )
         guesses = (
-            *self.owner.guesses_about(self.loop.instructions),
+            *self.owner.guesses_about(tuple(each for loop in running for each in loop.instructions)),
             *workload.trace.assumptions,
             *timing.assumptions,
         )

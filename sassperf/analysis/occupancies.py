@@ -6,15 +6,10 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from sassperf.analysis.kernels import KernelAnalysis
-from sassperf.analysis.residency import block_guesses
+from sassperf.analysis.residency import block_guesses, counted_registers
 from sassperf.assumptions import Assumption
-from sassperf.isa.effects import effects_of
-from sassperf.isa.kernel import Kernel
 from sassperf.machine.model import Gpu
 from sassperf.timing.occupancy import Limiter, cluster_guesses, occupancy
-
-# ptxas reports two more registers than the code names.
-_UNNAMED_REGISTERS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +82,7 @@ def kernel_occupancy(analysis: KernelAnalysis, registers: int | None, shared: in
     if registers is None:
         registers = resources.registers
     if registers is None:
-        registers = min(_counted_registers(kernel), analysis.gpu.limits.registers_per_thread)
+        registers = counted_registers(kernel, analysis.gpu)
         message = f"{registers} registers per thread, counted in the code; set them with --registers"
         guesses.append(Assumption("registers-counted", message))
     if shared is None and resources.static_shared is not None:
@@ -105,12 +100,6 @@ def kernel_occupancy(analysis: KernelAnalysis, registers: int | None, shared: in
 
 def _unknown(resource: str, flag: str) -> Assumption:
     return Assumption("resource-unknown", f"the launch is taken to need no {resource}; give {flag}")
-
-
-def _counted_registers(kernel: Kernel) -> int:
-    effects = map(effects_of, {each.operation for each in kernel.instructions})
-    named = (used.number for each in effects for used in (*each.reads, *each.writes) if used.file == "R")
-    return max(named, default=-1) + 1 + _UNNAMED_REGISTERS
 
 
 def _budgets(gpu: Gpu, threads: int, registers: int, shared: int, blocks: int) -> dict[Limiter, int]:

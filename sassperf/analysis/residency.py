@@ -7,12 +7,15 @@ from math import ceil, prod
 from sassperf.assumptions import Assumption
 from sassperf.errors import UsageError
 from sassperf.flow.trace import WARP_SIZE
-from sassperf.isa.kernel import Block, Resources
+from sassperf.isa.effects import effects_of
+from sassperf.isa.kernel import Block, Kernel, Resources
 from sassperf.machine.model import Gpu
 from sassperf.options import Options
 from sassperf.timing.occupancy import Occupancy, cluster_guesses, fill_with_clusters, occupancy
 
 DEFAULT_THREADS = 128
+# ptxas reports two more registers than the code names.
+_UNNAMED_REGISTERS = 2
 _GUESSED_BLOCKS = {
     "max-threads": ", the kernel's launch bound",
     "code": ", the fewest that fill its barriers and warp roles",
@@ -41,6 +44,13 @@ class Residency:
 
 def warps_of(block: Block) -> int:
     return ceil(prod(block) / WARP_SIZE)
+
+
+def counted_registers(kernel: Kernel, gpu: Gpu) -> int:
+    """Registers per thread, for a listing that does not give them."""
+    effects = map(effects_of, {each.operation for each in kernel.instructions})
+    named = (used.number for each in effects for used in (*each.reads, *each.writes) if used.file == "R")
+    return min(max(named, default=-1) + 1 + _UNNAMED_REGISTERS, gpu.limits.registers_per_thread)
 
 
 def choose_residency(
