@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final
 
-from sassperf.timing.program import Program, Role
+from sassperf.timing.memory_ops import link_cycles
+from sassperf.timing.program import Program
+from sassperf.timing.roles import Role
 from sassperf.timing.sm import op as ops
 from sassperf.timing.sm.async_tensor import WARPGROUP_WARPS
 from sassperf.timing.sm.load_store import WAVEFRONT_CYCLES
@@ -64,7 +66,9 @@ def loads_of(program: Program) -> Loads:
         bounds["latency"] = max(bounds["latency"], _alone(role))
         fetch = sum(op.fetch for op in role.ops()) / len(role.trips)
         bounds["instruction-cache"] = max(bounds["instruction-cache"], fetch)
-    _add_ring(program, per_scheduler["l2_loads"])
+    per_scheduler["l2_loads"] = [
+        cycles + program.pipeline.link_cycles() for cycles in per_scheduler["l2_loads"]
+    ]
     for total, part in (("tensor", "async_tensor"), ("counted", "async_counted")):
         per_scheduler[total] = [a + b for a, b in zip(per_scheduler[total], per_scheduler[part], strict=True)]
     for resource, name in _BOTTLENECKS.items():
@@ -138,25 +142,11 @@ def _add_pipe(op: Op, demand: dict[str, float]) -> None:
 
 
 def _add_memory(op: Op, program: Program, demand: dict[str, float]) -> None:
-    constants = program.gpu.constants
     demand["shared"] += op.wavefronts
     demand["memory_queue"] += op.transfer
-    if op.action == ops.STORE:
-        demand["l2_stores"] += op.bytes / constants.store_bytes_per_cycle
-    if op.action != ops.STORE or op.in_dram:
-        share = 1 if op.kind == ops.BULK_COPY or op.action == ops.STORE else op.miss_share
-        rate = constants.dram_bytes_per_cycle if op.in_dram else constants.l2_bytes_per_cycle
-        demand["l2_loads"] += share * op.bytes / rate
-
-
-def _add_ring(program: Program, l2_loads: list[float]) -> None:
-    constants = program.gpu.constants
-    in_dram = program.workload.memory == "dram"
-    rate = constants.dram_bytes_per_cycle if in_dram else constants.l2_bytes_per_cycle
-    stages = max(sum(op.takes_stage for op in role.ops()) / len(role.trips) for role in program.roles)
-    blocks = max(1, program.workload.warps // program.block_warps)
-    for scheduler in range(len(l2_loads)):
-        l2_loads[scheduler] += blocks * stages * program.stage_bytes / rate
+    inbound, outbound = link_cycles(op, program.gpu.constants, program.workload.memory)
+    demand["l2_loads"] += inbound
+    demand["l2_stores"] += outbound
 
 
 def _reads_past_reuse(op: Op, flagged: dict[tuple[int, int], int], banks: list[int]) -> None:

@@ -6,9 +6,9 @@ from typing import Final
 from sassperf.flow.trace import Step
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import INSTRUCTION_BYTES, Control, Operation
-from sassperf.isa.matrix import Matrix, is_matrix
-from sassperf.isa.operands import Immediate, Name, RegisterOperand, ScoreboardSet
+from sassperf.isa.operands import Immediate, RegisterOperand, ScoreboardSet
 from sassperf.machine.model import Gpu, InstructionTiming
+from sassperf.timing.async_ops import decode_async
 from sassperf.timing.memory_ops import decode_memory
 from sassperf.timing.sm import op as ops
 from sassperf.timing.sm.op import Op, Read
@@ -17,7 +17,6 @@ from sassperf.timing.workload import MemoryLevel
 DEFAULT_TIMING: Final = InstructionTiming("alu", interval=2, latency=4)
 """For an opcode that the tables do not know."""
 FETCH_LINE_BYTES: Final = 128
-WAVEFRONT_BYTES: Final = 128
 
 _PIPES: Final = {
     "alu": ops.ALU,
@@ -35,10 +34,6 @@ _WIDE_BUS_CYCLES: Final = 0b10100101
 _MATRIX_WRITEBACK: Final = 2
 _SPECIAL_READ_LEAD: Final = 3
 _LOOKUP_READ_LATENCY: Final = 9
-_ASYNC_MMA_ISSUE_INTERVAL: Final = 3
-_ACCUMULATOR_COLUMNS: Final = 8
-"""A wgmma reads and writes its accumulators in steps of this many columns."""
-_STREAM_BITS: Final = 48
 
 
 def timing_of(operation: Operation, gpu: Gpu) -> InstructionTiming:
@@ -53,9 +48,7 @@ def decode(step: Step, gpu: Gpu, memory: MemoryLevel) -> Op:
     op.interval = timing.interval
     op.latency = timing.latency
     _control_word(op, instruction.control or Control())
-    if is_matrix(operation) and (step.matrix is None or step.matrix.kind != "warp"):
-        _async_mma(op, step, gpu)
-    elif _synchronisation(op, step, memory):
+    if decode_async(op, step, gpu, memory) or _synchronisation(op, step):
         pass
     elif timing.pipe == "memory":
         decode_memory(op, step, gpu.constants, memory)
@@ -177,43 +170,8 @@ def _lookup(op: Op, step: Step, gpu: Gpu) -> None:
         op.latency += gpu.constants.constant_replay * (step.access.sectors - 1)
 
 
-def _async_mma(op: Op, step: Step, gpu: Gpu) -> None:
-    matrix = step.matrix
-    op.read_latency = _LOOKUP_READ_LATENCY
-    if not step.lanes or matrix is None:
-        op.latency = 1
-        return
-    op.kind = ops.ASYNC_MMA
-    op.by_warpgroup = matrix.kind == "warpgroup"
-    cores = gpu.constants.schedulers if op.by_warpgroup else 1
-    op.counted = -(-matrix.macs * cores // (gpu.peak_of(matrix) or max(gpu.peaks.values())))
-    op.wavefronts = matrix.shared_bytes * cores // WAVEFRONT_BYTES
-    op.interval = max(op.counted, op.wavefronts)
-    if op.by_warpgroup:
-        _wgmma(op, step.instruction.operation, matrix, gpu)
-    else:
-        # Fewer rows leave tensor cores idle, and save time only where a pair of blocks splits the columns.
-        columns_a_cycle = 4 if matrix.paired and matrix.m <= 128 else 2
-        op.interval = max(op.interval, matrix.n // columns_a_cycle)
-        op.latency += op.interval
-
-
-def _wgmma(op: Op, operation: Operation, matrix: Matrix, gpu: Gpu) -> None:
-    constants = gpu.constants
-    a_in_registers = isinstance(operation.operands[1], RegisterOperand)
-    op.stall = max(op.stall, _ASYNC_MMA_ISSUE_INTERVAL if constants.variant & 128 else 1)
-    op.interval = max(op.interval, constants.wgmma_least_interval)
-    op.latency = op.counted + (constants.wgmma_latency if a_in_registers else constants.wgmma_shared_latency)
-    op.commits = any(isinstance(operand, Name) and operand.text == "gsb0" for operand in operation.operands)
-    op.stream_period = min(_STREAM_BITS // 2, op.interval * _ACCUMULATOR_COLUMNS // matrix.n)
-    each_step = 0b1 if matrix.accumulator_type == "f16" else 0b11
-    for cycle in range(0, _STREAM_BITS, op.stream_period):
-        op.stream_bus |= each_step << cycle
-        op.stream_ports |= each_step << cycle + (constants.variant >> 8 & 3)
-
-
-def _synchronisation(op: Op, step: Step, memory: MemoryLevel) -> bool:
-    """Decodes a barrier, a wait or the start of a bulk copy. False if the step is none of them."""
+def _synchronisation(op: Op, step: Step) -> bool:
+    """Decodes a named barrier or a wait on scoreboards. False if the step is neither."""
     operation = step.instruction.operation
     opcode, modifiers = operation.opcode, operation.modifiers
     if not step.lanes:
@@ -221,28 +179,12 @@ def _synchronisation(op: Op, step: Step, memory: MemoryLevel) -> bool:
     barrier, amount = step.sync or (None, None)
     if opcode == "DEPBAR":
         _scoreboard_wait(op, operation)
-    elif opcode == "WARPGROUP" and "DEPBAR" in modifiers:
-        op.kind = ops.MMA_WAIT
-        op.count = _immediate(operation)
     elif opcode == "BAR":
         op.kind = ops.BARRIER_ARRIVE if "ARV" in modifiers else ops.BARRIER_SYNC
         op.barrier = barrier or 0
         op.count = (amount or 0) // 32
-    elif opcode == "SYNCS" and "PHASECHK" in modifiers:
-        op.kind = ops.MBARRIER_WAIT
-    elif opcode == "SYNCS" and "ARRIVE" in modifiers and amount:
-        # A tensor map hides a copy's size, but the mbarrier is told how many bytes to expect.
-        op.kind = ops.BULK_COPY
-        op.bytes = amount
-        op.in_dram = memory == "dram"
-    elif opcode == "UTCBAR":
-        op.kind = ops.MMA_COMMIT
     else:
         return False
-    if opcode in ("SYNCS", "UTCBAR"):
-        op.barrier = -1 if barrier is None else barrier
-        op.read_latency = _LOOKUP_READ_LATENCY
-        op.is_global = True
     return True
 
 

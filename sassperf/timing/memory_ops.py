@@ -78,3 +78,11 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
     if op.action == ops.ASYNC_COPY:
         # Data from L2 is written to shared memory without taking turns from the banks' readers.
         op.wavefronts = 0 if op.miss_share else max(op.wavefronts, access.wavefronts)
+
+
+def link_cycles(op: Op, constants: Constants, memory: MemoryLevel) -> tuple[float, float]:
+    """For how long it holds the link to L2, inbound and outbound."""
+    rate = constants.dram_bytes_per_cycle if op.in_dram else constants.l2_bytes_per_cycle
+    if op.action == ops.STORE:
+        return op.bytes / rate * op.in_dram, op.bytes / constants.store_bytes_per_cycle
+    return (1 if op.kind == ops.BULK_COPY else op.miss_share) * op.bytes / rate, 0.0

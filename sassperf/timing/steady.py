@@ -1,13 +1,14 @@
 """The steady state of a loop: simulate until the rate has settled, then explain it with the bounds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import linear_regression
 from typing import Final
 
 from sassperf.machine.model import Gpu
 from sassperf.timing.bounds import bottleneck, loads_of
 from sassperf.timing.issues import issues_of
-from sassperf.timing.program import Program, stage_waits
+from sassperf.timing.producers import paced_by_consumers
+from sassperf.timing.program import Program
 from sassperf.timing.sm import op as ops
 from sassperf.timing.sm.simulator import Simulator
 from sassperf.timing.workload import Issue, Timing, Workload
@@ -45,7 +46,7 @@ def time_loop(workload: Workload, gpu: Gpu, record: bool = False) -> Timing:
         assumptions=tuple(dict.fromkeys(program.assumptions)),
         issues=_record(program, simulator) if record else (),
     )
-    return _paced_by_consumers(timing, program)
+    return paced_by_consumers(timing, program, lambda consumers: time_loop(consumers, gpu).cycles)
 
 
 def settled_rate(program: Program, simulator: Simulator) -> Rate:
@@ -91,29 +92,3 @@ def _record(program: Program, simulator: Simulator) -> tuple[Issue, ...]:
     simulator.events = []
     simulator.run(simulator.trips + (_RECORDED_TRIPS + 2) * program.warps)
     return issues_of(program, simulator.events, skip_first=True)
-
-
-def _paced_by_consumers(timing: Timing, program: Program) -> Timing:
-    """A producer can refill a stage no sooner than its consumers empty one."""
-    workload = program.workload
-    copies = any(
-        op.kind == ops.BULK_COPY or op.action == ops.ASYNC_COPY for role in program.roles for op in role.ops()
-    )
-    stages = max(len(stage_waits(role.steps[0])) for role in program.roles)
-    if not copies or not stages:
-        return timing
-    cycles = timing.cycles
-    for partner in workload.partners:
-        trips = [trips[0] for trips in partner.warps if trips]
-        taken = max((len(stage_waits(trip)) for trip in trips), default=0)
-        if taken and any(step.matrix for trip in trips for step in trip):
-            consumers = Program(replace(workload, trace=partner, partners=(workload.trace,)), program.gpu)
-            if consumers.warps:
-                pace = settled_rate(consumers, consumers.simulator()).cycles
-                cycles = max(cycles, pace * stages / taken)
-    if cycles == timing.cycles:
-        return timing
-    waiting = timing.stalls.get("long_scoreboard", 0) + cycles - timing.cycles
-    return replace(
-        timing, cycles=cycles, bottleneck="barrier", stalls={**timing.stalls, "long_scoreboard": waiting}
-    )
