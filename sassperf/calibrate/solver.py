@@ -24,6 +24,7 @@ _STEPS_PER_UNIT = 10
 """For the figures that need not be whole."""
 _MOST_MISS = 0.1
 _MOST_SPREAD = 0.1
+_NEARLY_ALL = 0.93
 
 
 class _Unsolved(Exception):
@@ -76,13 +77,27 @@ def _solve_one(gpu: Gpu, probe: Probe, timed: Timed, loop: ProbeLoop) -> tuple[K
         return Key(PEAKS, matrix.input_type), Finding(2 ** round(log2(rate)), READ)
     key = Key(INSTRUCTIONS, probe.figure, _pattern(probe.instruction, subjects))
     if probe.figure == "interval":
-        issued = len(subjects) * timed.warps / gpu.constants.schedulers
-        return key, Finding(max(1, round(timed.cycles / issued)), READ)
-    if _waits_on_hardware(subjects):
-        return key, _search(gpu, key, timed, loop)
-    if len(subjects) != probe.body.count("\n") + 1:
+        return key, _interval(gpu, key, timed, loop, subjects)
+    if len(subjects) != len(probe.body.splitlines()):
         raise _Unsolved("each link of the chain became several instructions")
-    return key, Finding(loop.scheduled_distance(subjects), SCHEDULED)
+    return key, _latency(gpu, key, timed, loop, subjects)
+
+
+def _interval(gpu: Gpu, key: Key, timed: Timed, loop: ProbeLoop, subjects: Sequence[Instruction]) -> Finding:
+    issued = len(subjects) * timed.warps / gpu.constants.schedulers
+    interval = max(1, round(timed.cycles / issued))
+    if interval > (value_in(gpu, key) or 0) and loop.predict(gpu) >= _NEARLY_ALL * timed.cycles:
+        raise _Unsolved("the loop is held up by something other than its pipe")
+    return Finding(interval, READ)
+
+
+def _latency(gpu: Gpu, key: Key, timed: Timed, loop: ProbeLoop, subjects: Sequence[Instruction]) -> Finding:
+    """The hardware does not check a fixed latency, so the compiler's stall counts state it."""
+    distance = loop.scheduled_distance(subjects)
+    tracked = any(each.control and each.control.write_scoreboard is not None for each in subjects)
+    if tracked and distance * len(subjects) < _NEARLY_ALL * timed.cycles:
+        return _search(gpu, key, timed, loop)
+    return Finding(distance, SCHEDULED)
 
 
 def _matrix(subjects: Sequence[Instruction]) -> Matrix:
@@ -100,11 +115,6 @@ def _pattern(wanted: str, subjects: Sequence[Instruction]) -> str:
     return ".".join([first.opcode, *(word for word in shared if word not in ("S8", "S4", "AND", "POPC"))])
 
 
-def _waits_on_hardware(subjects: Sequence[Instruction]) -> bool:
-    """If not, the latency is fixed: the hardware checks nothing, and the compiler's stall counts state it."""
-    return any(each.control and each.control.write_scoreboard is not None for each in subjects)
-
-
 def _search(gpu: Gpu, key: Key, timed: Timed, loop: ProbeLoop) -> Finding:
     start = value_in(gpu, key) or 1
     is_whole = isinstance(start, int) or key.name.endswith("latency")
@@ -120,9 +130,10 @@ def _search(gpu: Gpu, key: Key, timed: Timed, loop: ProbeLoop) -> Finding:
     first_guess = round(start if is_whole else start * _STEPS_PER_UNIT)
     crossing = least_where(lambda steps: sign * excess(steps) >= 0, first_guess)
     best = min(crossing, max(crossing - 1, 1), key=lambda steps: abs(excess(steps)))
-    # At either end of the range, it is something else that sets the loop's pace.
-    if abs(excess(best)) > _MOST_MISS or crossing in (1, LARGEST):
+    if abs(excess(best)) > _MOST_MISS:
         raise _Unsolved(f"no value of {key} makes the simulator reproduce it")
+    if crossing in (1, LARGEST):
+        raise _Unsolved(f"the loop is held up by something other than {key}")
     return Finding(value_at(best), SEARCHED)
 
 
