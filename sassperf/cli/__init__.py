@@ -20,6 +20,7 @@ VERBS = {
     "check": "fail on a regression from a baseline, or on a broken budget",
     "occupancy": "blocks and warps per SM, what limits them, and the clusters that can be active",
     "gpus": "the products and architectures known, and how each was validated",
+    "lsp": "a language server on standard input and output",
     "calibrate": "time microbenchmarks on this machine's GPU, and write a table for it",
 }
 

@@ -90,6 +90,11 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--jobs", type=_jobs, default=available_cores(), metavar="N", help="processes (default: all cores)")
     add("--no-cache", action="store_true", help="read and write no stored analysis (none is stored today)")
+    add_configuration(parser)
+
+
+def add_configuration(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("configuration").add_argument
     add("--config", type=Path, metavar="FILE", help="default: the nearest sassperf.toml or [tool.sassperf]")
     add("--no-config", action="store_true", help="read no configuration file")
 
