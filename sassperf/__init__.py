@@ -1,6 +1,8 @@
 """Static performance analysis of NVIDIA GPU kernels. Only the names here are public."""
 
-from sassperf.api import CompiledKernel, Source, estimate
+from sassperf.advice.findings import Finding, LintReport
+from sassperf.advice.settings import LintSettings
+from sassperf.api import CompiledKernel, Source, estimate, lint
 from sassperf.assumptions import Assumption
 from sassperf.compare.api import check, diff
 from sassperf.compare.results import Comparison, KernelChange
@@ -14,9 +16,12 @@ __all__ = [
     "Budget",
     "Comparison",
     "CompiledKernel",
+    "Finding",
     "InputError",
     "KernelChange",
     "KernelEstimate",
+    "LintReport",
+    "LintSettings",
     "LoopEstimate",
     "Options",
     "Problem",
@@ -28,4 +33,5 @@ __all__ = [
     "check",
     "diff",
     "estimate",
+    "lint",
 ]

@@ -1,9 +1,11 @@
-"""`sassperf estimate` as a function."""
+"""`sassperf estimate` and `sassperf lint` as functions."""
 
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from sassperf.advice.findings import LintReport
+from sassperf.advice.settings import LintSettings
 from sassperf.errors import SassperfError
 from sassperf.estimates import Report
 from sassperf.options import Options
@@ -44,6 +46,22 @@ def estimate(
 
     report = estimate_inputs(as_inputs(sources), options or Options(), details=details, jobs=jobs)
     if report.errors and not report.kernels:
+        raise SassperfError("\n".join(problem.message for problem in report.errors))
+    return report
+
+
+def lint(
+    sources: Source | Iterable[Source],
+    options: Options | None = None,
+    settings: LintSettings | None = None,
+    *,
+    jobs: int = 1,
+) -> LintReport:
+    """Finds the faults of every hot loop in `sources`. Raises SassperfError where `estimate` would."""
+    from sassperf.advice.linting import lint_inputs
+
+    report = lint_inputs(as_inputs(sources), options or Options(), settings or LintSettings(), jobs)
+    if report.errors and not report.kernels_checked:
         raise SassperfError("\n".join(problem.message for problem in report.errors))
     return report
 

@@ -1,6 +1,6 @@
 """Edits a workload's instructions, and keeps its control words true to the edited code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sassperf.flow.hazards import LONGEST_STALL, Profile, Run, profiles_of
@@ -54,9 +54,22 @@ def edit(workload: Workload, gpu: Gpu, change: Edit) -> Workload:
     return map_trips(workload, edit_trip)
 
 
-def remove(workload: Workload, gpu: Gpu, instructions: Sequence[Instruction]) -> Workload:
-    addresses = {instruction.address for instruction in instructions}
-    return edit(workload, gpu, lambda step: None if step.instruction.address in addresses else step)
+def remove(workload: Workload, gpu: Gpu, instructions: Iterable[Instruction]) -> Workload:
+    return edit_at(workload, gpu, dict.fromkeys((each.address for each in instructions), removed))
+
+
+def edit_at(workload: Workload, gpu: Gpu, edits: Mapping[int, Edit]) -> Workload:
+    """Takes an edit for each address that is to change."""
+
+    def change(step: Step) -> Step | None:
+        chosen = edits.get(step.instruction.address)
+        return chosen(step) if chosen else step
+
+    return edit(workload, gpu, change)
+
+
+def removed(_: Step) -> None:
+    """The edit that removes a step."""
 
 
 def edited_trip(trip: Trip, edited: Sequence[Step | None], gpu: Gpu) -> Trip:
@@ -109,6 +122,11 @@ def with_text(step: Step, text: str) -> Step:
 def with_mnemonic(step: Step, mnemonic: str) -> Step:
     operation = step.instruction.operation
     return with_text(step, operation.text.replace(operation.mnemonic, mnemonic, 1))
+
+
+def without_scoreboards(step: Step) -> Step:
+    """For an instruction that now has a fixed latency, or that nothing waits for."""
+    return with_control(step, write_scoreboard=None, read_scoreboard=None)
 
 
 def _once(change: Callable[[Step], Step]) -> Callable[[Step], Step]:

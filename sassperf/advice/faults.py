@@ -1,5 +1,6 @@
 """What a rule is given, and what it answers."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -7,8 +8,10 @@ from typing import NamedTuple
 from sassperf.analysis.loops import LoopAnalysis
 from sassperf.flow.dependencies import Dependency, dependencies
 from sassperf.flow.trace import Step, Trip
-from sassperf.isa.instruction import Instruction
+from sassperf.isa.instruction import Instruction, Operation
 from sassperf.timing.workload import Workload
+
+_LISTED_OPCODES = 5
 
 
 class Fault(NamedTuple):
@@ -20,6 +23,10 @@ class Fault(NamedTuple):
     mended: Workload
     fewest_cycles: float = 0
     """What the remedy can reach at best, where `mended` does not show that limit."""
+    copies: int = 1
+    """How many trips' work one trip of `mended` does."""
+    present: Workload | None = None
+    """What to compare `mended` with, where the diagnosis knows the loop better than its trace does."""
 
 
 class HotLoop:
@@ -76,5 +83,36 @@ class HotLoop:
             if step.lanes and step.instruction.operation.opcode in opcodes
         ]
 
+    def operation(self, position: int) -> Operation:
+        return self.instructions[position].operation
+
+    def producers(self, position: int) -> list[int]:
+        return [dependency.producer for dependency in self.inputs[position]]
+
+    def consumers(self, position: int) -> list[int]:
+        return [dependency.consumer for dependency in self.uses[position]]
+
     def at(self, positions: Iterable[int]) -> list[Instruction]:
         return [self.instructions[position] for position in sorted(positions)]
+
+
+def reached(starts: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    """These positions, and all that `neighbours` leads to from them."""
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        fresh = set(neighbours(waiting.pop())) - found
+        found |= fresh
+        waiting += fresh
+    return found
+
+
+def is_move(operation: Operation) -> bool:
+    return operation.opcode == "MOV" or (operation.opcode == "IMAD" and "MOV" in operation.modifiers)
+
+
+def census(instructions: Iterable[Instruction]) -> str:
+    """Such as `16 F2FP, 8 PRMT`."""
+    distinct = {each.address: each.operation for each in instructions}.values()
+    counts = Counter("MOV" if is_move(operation) else operation.opcode for operation in distinct)
+    return ", ".join(f"{number} {opcode}" for opcode, number in counts.most_common(_LISTED_OPCODES))

@@ -50,8 +50,11 @@ def loop_findings(analysis: LoopAnalysis, settings: LintSettings | None = None) 
 
 
 def _gain(analysis: LoopAnalysis, fault: Fault) -> float:
-    mended = max(time_loop(fault.mended, analysis.gpu).cycles, fault.fewest_cycles)
-    return max(0.0, analysis.timing.cycles - mended)
+    if fault.mended is analysis.workload:
+        return 0.0
+    present = time_loop(fault.present, analysis.gpu) if fault.present else analysis.timing
+    mended = time_loop(fault.mended, analysis.gpu).cycles / fault.copies
+    return max(0.0, present.cycles - max(mended, fault.fewest_cycles))
 
 
 def _severity(name: str, share: float, kernel: KernelAnalysis, settings: LintSettings) -> Severity | None:

@@ -23,7 +23,7 @@ class LintSettings:
     def __post_init__(self) -> None:
         check_rules((*(self.select or ()), *self.ignore, *self.error, *(rule for _, rule in self.ignore_in)))
         if not 0 <= self.threshold <= 1:
-            raise UsageError(f"the threshold is a share from 0 to 1, not {self.threshold!r}")
+            raise UsageError(f"the threshold must be from 0% to 100%, not {self.threshold:.0%}")
 
     def rules_for(self, kernel: str) -> list[str]:
         silenced = {*self.ignore, *(rule for match, rule in self.ignore_in if names_kernel(match, kernel))}

@@ -15,6 +15,7 @@ from sassperf.errors import SassperfError
 VERBS = {
     "estimate": "cycles per iteration, tensor-pipe occupancy and bottleneck of each loop",
     "explain": "the hot loop instruction by instruction, and what would make it faster",
+    "lint": "findings in hot loops, each priced in cycles",
     "diff": "what changed between two builds",
     "baseline": "store today's estimates, for `check` to compare with",
     "check": "fail on a regression from a baseline, or on a broken budget",

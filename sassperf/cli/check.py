@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     comparing.add_threshold(group)
     add = parser.add_argument_group("budgets for the hot loops, which need no baseline").add_argument
     add("--max-cycles", type=float, metavar="N", help="the most cycles per iteration")
-    add("--min-tensor-occupancy", type=comparing.share, metavar="PERCENT", help="the least tensor occupancy")
+    add("--min-tensor-occupancy", type=flags.share, metavar="PERCENT", help="the least tensor occupancy")
     for flag, metavar, text in (
         ("--require", "OPCODE,...", "opcodes that must be there, such as HGMMA or LDG.128"),
         ("--forbid", "OPCODE,...", "opcodes that must not, such as LDL,STL"),

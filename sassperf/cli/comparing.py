@@ -44,7 +44,10 @@ def add_analysis(parser: argparse.ArgumentParser) -> None:
 
 def add_threshold(group: flags.Group) -> None:
     group.add_argument(
-        "--threshold", type=share, metavar="PERCENT", help="the slowdown that is let through (default: 5)"
+        "--threshold",
+        type=flags.share,
+        metavar="PERCENT",
+        help="the slowdown that is let through (default: 5)",
     )
 
 
@@ -57,16 +60,6 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         metavar="FORMAT=FILE",
         help="also write this format to a file, as in junit=report.xml; may be repeated",
     )
-
-
-def share(text: str) -> float:
-    """Written in percent."""
-    try:
-        if 0 <= (percent := float(text.removesuffix("%"))) < float("inf"):
-            return percent / 100
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected a number of percent, such as 5, not {text!r}")
 
 
 def run_comparison(arguments: argparse.Namespace, compare: Callable[[Running], Comparison]) -> int:

@@ -150,6 +150,15 @@ def block(text: str) -> Block:
     return x, y, z
 
 
+@_expects("a number of percent, such as 5")
+def share(text: str) -> float:
+    """Written in percent."""
+    percent = float(text.removesuffix("%"))
+    if not 0 <= percent < float("inf"):
+        raise ValueError(text)
+    return percent / 100
+
+
 @_expects("a hex address such as 0x8c0")
 def _address(text: str) -> int:
     return int(text, 16)

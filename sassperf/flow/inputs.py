@@ -142,3 +142,10 @@ def _special(name: str, block: Block) -> Value:
 def _lane_mask(name: str, own: int) -> int:
     below = own - 1
     return {"EQ": own, "LT": below, "LE": below | own, "GE": ~below, "GT": ~(below | own)}[name[3:5]]
+
+
+def makes_generic_shared_pointers(kernel: Kernel) -> bool:
+    """Whether the code reads where shared memory lies among generic addresses."""
+    windows = _bank_of(kernel).windows
+    sources = ["SR_SWINHI", *(f"c[0x0][{windows + offset:#x}]" for offset in (0, 4) if windows is not None)]
+    return any(source in each.operation.text for each in kernel.instructions for source in sources)

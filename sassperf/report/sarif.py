@@ -1,0 +1,88 @@
+"""Lint's findings as a SARIF 2.1.0 log."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from urllib.parse import quote
+
+from sassperf.advice.catalog import RULES
+from sassperf.advice.findings import Finding, LintReport
+from sassperf.estimates import MODEL_VERSION
+from sassperf.reading.demangle import demangle
+from sassperf.report.findings import whereabouts, workspace_path
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# In a message, square brackets make a link and braces a placeholder.
+_ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
+
+Object = dict[str, object]
+
+
+def sarif_log(report: LintReport) -> str:
+    rules = [
+        {
+            "id": name,
+            "shortDescription": _message(rule.summary),
+            "defaultConfiguration": {"level": rule.severity},
+        }
+        for name, rule in RULES.items()
+    ]
+    notifications = [
+        {"level": level, "message": _message(problem.message)}
+        for level, problems in (("error", report.errors), ("warning", report.warnings))
+        for problem in problems
+    ]
+    seen: Counter[str] = Counter()
+    run = {
+        "tool": {
+            "driver": {"name": "sassperf", "rules": rules, "properties": {"modelVersion": MODEL_VERSION}}
+        },
+        "invocations": [
+            {"executionSuccessful": not report.errors, "toolExecutionNotifications": notifications}
+        ],
+        "results": [_result(finding, seen) for finding in report.findings],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1)
+
+
+def _message(text: str) -> Object:
+    return {"text": text.translate(_ESCAPES)}
+
+
+def _result(finding: Finding, seen: Counter[str]) -> Object:
+    # Addresses and lines move from build to build, so they are not part of a finding's identity.
+    identity = hashlib.sha256(ascii((finding.rule, finding.kernel, finding.arch)).encode()).hexdigest()[:32]
+    seen[identity] += 1
+    kernel = {
+        "fullyQualifiedName": demangle(finding.kernel),
+        "decoratedName": finding.kernel,
+        "kind": "function",
+    }
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": list(RULES).index(finding.rule),
+        "level": finding.severity,
+        "message": _message(f"{finding.message} In {whereabouts(finding)}."),
+        "locations": [{"physicalLocation": _physical_location(finding), "logicalLocations": [kernel]}],
+        "partialFingerprints": {"sassperf/v1": f"{identity}:{seen[identity]}"},
+        "properties": {
+            "input": finding.input,
+            "arch": finding.arch,
+            "gpu": finding.gpu,
+            "address": finding.address,
+            "cycles": finding.cycles,
+            "share": finding.share,
+            "assumptions": [guess.code for guess in finding.assumptions],
+        },
+    }
+
+
+def _physical_location(finding: Finding) -> Object:
+    path = Path(workspace_path(finding))
+    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
+    location: Object = {"artifactLocation": {"uri": uri}}
+    if finding.line:
+        location["region"] = {"startLine": finding.line}
+    return location
