@@ -36,7 +36,7 @@ EDITS = 9
 def print_listing(cubin: Path) -> tuple[str, float]:
     tool = require_tools("cuobjdump", str(cubin))[0]
     start = time.perf_counter()
-    text = subprocess.check_output([tool, "-sass", cubin], text=True)
+    text = subprocess.check_output([tool, "-sass", cubin], text=True, stderr=subprocess.DEVNULL)
     return text, time.perf_counter() - start
 
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 from editor import Editor, row_of, rows_with
-from running import ROOT
+from running import ROOT, loop_listing
 
 from sassperf.reading.tools import find_tools
 
@@ -125,3 +125,34 @@ def test_a_missing_compiler_is_a_note(source, tmp_path):
         editor.open(source, language="cuda")
         (note,) = editor.diagnostics(source)
         assert note["severity"] == 3 and "nvcc" in note["message"]
+
+
+def is_running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the compiler is a shell script")
+def test_a_stale_compile_is_ended_and_a_dead_worker_is_replaced(source, tmp_path):
+    compiler, started = tmp_path / "nvcc", tmp_path / "started"
+    os.mkfifo(started)
+    write_database(tmp_path, compiler)
+    compiler.write_text(f"#!/bin/sh\necho $$ > '{started}'\nexec sleep 300\n")
+    compiler.chmod(0o755)
+    with Editor(tmp_path, "--trust", tmp_path) as editor:
+        editor.open(source, language="cuda")
+        stale = int(started.read_text())
+        editor.open(tmp_path / "meanwhile.sass", loop_listing())
+        assert editor.lenses(tmp_path / "meanwhile.sass")
+
+        compiler.write_text("#!/bin/sh\nkill -9 $PPID\n")
+        editor.save(source)
+        assert rows_with(editor.diagnostics(source), "internal") == [0]
+        assert not is_running(stale)
+
+        compiler.write_text("#!/bin/sh\necho broken >&2\nexit 1\n")
+        editor.save(source)
+        assert "broken" in editor.diagnostics(source)[0]["message"]
