@@ -8,7 +8,7 @@ from sassperf.analysis.estimating import estimate_kernel
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.loops import LoopAnalysis
 from sassperf.explain.model import ExplainedKernel, Explanation, InstructionProfile
-from sassperf.explain.profile import profile_instructions, source_costs
+from sassperf.explain.profile import profile_instructions, running_warps, source_costs
 from sassperf.explain.timeline import loop_timeline, straight_timeline
 from sassperf.explain.what_ifs import what_ifs
 from sassperf.timing.steady import time_loop
@@ -23,9 +23,11 @@ def explain_kernel(analysis: KernelAnalysis) -> ExplainedKernel:
 
 def profile_loop(loop: LoopAnalysis) -> tuple[InstructionProfile, ...]:
     """Call this first: the recorded run then serves the loop's estimate too."""
-    loop.timing = time_loop(loop.workload, loop.gpu, record=True)
+    timing = loop.timing = time_loop(loop.workload, loop.gpu, record=True)
     chain = {each.address for each in loop.recurrence.instructions}
-    return profile_instructions(loop.loop.instructions, loop.workload, loop.timing.issues, loop.gpu, chain)
+    return profile_instructions(
+        loop.loop.instructions, loop.workload, timing.issues, loop.gpu, chain, timing.stalls
+    )
 
 
 def profile_straight_line(analysis: KernelAnalysis) -> tuple[tuple[InstructionProfile, ...], Sequence[Issue]]:
@@ -43,7 +45,7 @@ def _explain_loop(loop: LoopAnalysis) -> Explanation:
         recurrence=details.recurrence,
         source_lines=source_costs(profiles),
         what_ifs=what_ifs(loop, (each.warps for each in details.warp_counts)),
-        timeline=loop_timeline(loop.timing.issues, loop.timing.cycles, loop.gpu.constants.schedulers),
+        timeline=loop_timeline(loop.timing, running_warps(loop.workload), loop.gpu.constants.schedulers),
     )
 
 

@@ -1,8 +1,10 @@
 """Charges the recorded issues to instructions, and the instructions to source lines."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate, chain
 from statistics import fmean
+from typing import NamedTuple
 
 from sassperf.analysis.arithmetic import weighted_steps
 from sassperf.explain.model import ControlWord, InstructionProfile, Place, SourceCost
@@ -11,6 +13,16 @@ from sassperf.machine.model import Gpu
 from sassperf.timing.workload import Issue, Workload
 
 _SCOREBOARD_STALLS = ("short_scoreboard", "long_scoreboard")
+_FIXED_STALLS = {"wait", "branch_resolving"}
+
+
+class _Charge(NamedTuple):
+    """One issue of an instruction."""
+
+    offset: float
+    """From the first issue of its trip."""
+    stalls: dict[str, float]
+    waited_for: int | None
 
 
 class _Tally:
@@ -21,8 +33,12 @@ class _Tally:
         self.executions = 0.0
         self.wavefronts = 0.0
         self.ideal_wavefronts = 0.0
-        self.issues: list[Issue] = []
-        self.offsets: list[int] = []
+        self.issues: list[_Charge] = []
+
+
+def running_warps(workload: Workload) -> list[int]:
+    block = workload.trace.warps
+    return [warp for warp in range(workload.warps) if block[warp % len(block)]]
 
 
 def whole_trips(issues: Iterable[Issue]) -> list[list[Issue]]:
@@ -40,23 +56,51 @@ def profile_instructions(
     issues: Sequence[Issue],
     gpu: Gpu,
     recurrence: Collection[int] = (),
+    steady_stalls: Mapping[str, float] | None = None,
 ) -> tuple[InstructionProfile, ...]:
     """`listed` and whatever else the warps execute, such as a function that they call, by address."""
     tallies = {each.address: _Tally(each) for each in listed}
-    block = workload.trace.warps
-    runners = sum(bool(block[warp % len(block)]) for warp in range(workload.warps))
+    runners = len(running_warps(workload))
     for step, times in weighted_steps(workload):
         tally = tallies.setdefault(step.instruction.address, _Tally(step.instruction))
         tally.executions += times / runners
         if step.access:
             tally.wavefronts += step.access.wavefronts * times / runners
             tally.ideal_wavefronts += step.access.ideal_wavefronts * times / runners
-    for trip in whole_trips(issues):
-        for issue in trip:
-            tally = tallies[issue.step.instruction.address]
-            tally.issues.append(issue)
-            tally.offsets.append(issue.cycle - trip[0].cycle)
+    trips = whole_trips(issues)
+    for trip, stalls in zip(trips, _trip_stalls(trips, steady_stalls), strict=True):
+        offsets = accumulate((1 + sum(each.values()) for each in stalls[1:]), initial=0.0)
+        for issue, offset, each in zip(trip, offsets, stalls, strict=True):
+            tallies[issue.step.instruction.address].issues.append(_Charge(offset, each, issue.waited_for))
     return tuple(_profile(tallies[address], gpu, address in recurrence) for address in sorted(tallies))
+
+
+def _trip_stalls(
+    trips: list[list[Issue]], steady: Mapping[str, float] | None
+) -> list[list[dict[str, float]]]:
+    """Each issue's stalls, scaled by reason so that a trip has as many cycles of it as the steady state.
+
+    A few recorded trips miss the long waits of warps that a scheduler starves, and a producer's wait for its
+    consumers, which is charged to its first mbarrier.
+    """
+    stalls = [[{name: float(n) for name, n in issue.stalls.items()} for issue in trip] for trip in trips]
+    if steady is None:
+        return stalls
+    recorded: dict[str, float] = defaultdict(float)
+    for each in chain.from_iterable(stalls):
+        for reason, cycles in each.items():
+            recorded[reason] += cycles / len(trips)
+    for each in chain.from_iterable(stalls):
+        for reason in each.keys() - _FIXED_STALLS:
+            each[reason] *= steady.get(reason, recorded[reason]) / recorded[reason]
+    if "long_scoreboard" not in recorded and steady.get("long_scoreboard"):
+        for trip, charged in zip(trips, stalls, strict=True):
+            waits = (
+                n for n, issue in enumerate(trip) if "PHASECHK" in issue.step.instruction.operation.modifiers
+            )
+            if (position := next(waits, None)) is not None:
+                charged[position]["long_scoreboard"] = steady["long_scoreboard"]
+    return stalls
 
 
 def source_costs(profiles: Sequence[InstructionProfile]) -> tuple[SourceCost, ...]:
@@ -89,7 +133,7 @@ def line_cost(place: Place, profiles: Sequence[InstructionProfile], total: float
 def _profile(tally: _Tally, gpu: Gpu, in_recurrence: bool) -> InstructionProfile:
     instruction = tally.instruction
     stalls: dict[str, float] = defaultdict(float)
-    holders: Counter[int] = Counter()
+    holders: dict[int, float] = defaultdict(float)
     for issue in tally.issues:
         for reason, cycles in issue.stalls.items():
             stalls[reason] += cycles / len(tally.issues)
@@ -103,10 +147,10 @@ def _profile(tally: _Tally, gpu: Gpu, in_recurrence: bool) -> InstructionProfile
         control=control_word(instruction.control or Control()),
         pipe=timing.pipe if timing else "unknown",
         executions=round(tally.executions, 4),
-        issue_cycle=round(fmean(tally.offsets), 2) if tally.offsets else None,
+        issue_cycle=round(fmean(each.offset for each in tally.issues), 2) if tally.issues else None,
         stall_cycles=round(sum(stalls.values()), 2),
         stalls=_largest_first(stalls),
-        waited_for=holders.most_common(1)[0][0] if holders else None,
+        waited_for=max(holders, key=holders.__getitem__, default=None),
         wavefronts=round(tally.wavefronts / (tally.executions or 1), 2),
         ideal_wavefronts=round(tally.ideal_wavefronts / (tally.executions or 1), 2),
         in_recurrence=in_recurrence,

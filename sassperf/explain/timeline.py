@@ -1,13 +1,13 @@
 """Lays the recorded issues out over time: a lane for each warp, and one for each pipe."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from sassperf.explain.model import Event, PipeLane, Span, Timeline, WarpLane
 from sassperf.explain.profile import whole_trips
 from sassperf.machine.model import Pipe
-from sassperf.timing.workload import Issue
+from sassperf.timing.workload import Issue, Timing
 
 _ITERATIONS = 2
 _WARPGROUP_WARPS = 4
@@ -28,23 +28,29 @@ _LAST_STALLS = ("dispatch_stall", "not_selected")
 _Lane = tuple[str, int | None]
 
 
-def loop_timeline(issues: Sequence[Issue], cycles: float, schedulers: int) -> Timeline:
+def loop_timeline(timing: Timing, warps: Sequence[int], schedulers: int) -> Timeline:
     """Two iterations, from the start of a trip. The queues are left an iteration to fill before that."""
+    issues, cycles = timing.issues, timing.cycles
     trips = whole_trips(issues)
     first_warp = min(trip[0].warp for trip in trips)
     starts = [trip[0].cycle for trip in trips if trip[0].warp == first_warp]
     begin, last = issues[0].cycle, issues[-1].cycle
     roomy = [start for start in starts if begin + cycles <= start <= last - _ITERATIONS * cycles]
     start = roomy[0] if roomy else starts[0]
-    return _timeline(issues, start, min(start + round(_ITERATIONS * cycles), last + 1), starts, schedulers)
+    end = min(start + round(_ITERATIONS * cycles), last + 1)
+    return _timeline(issues, warps, range(start, end), starts, schedulers)
 
 
 def straight_timeline(issues: Sequence[Issue], schedulers: int) -> Timeline:
-    return _timeline(issues, 0, issues[-1].cycle + 1 if issues else 0, [], schedulers)
+    whole_run = range(issues[-1].cycle + 1 if issues else 0)
+    return _timeline(issues, {issue.warp for issue in issues}, whole_run, [], schedulers)
 
 
-def _timeline(issues: Sequence[Issue], start: int, end: int, trips: list[int], schedulers: int) -> Timeline:
-    events: dict[int, list[Event]] = defaultdict(list)
+def _timeline(
+    issues: Sequence[Issue], numbers: Iterable[int], window: range, trips: list[int], schedulers: int
+) -> Timeline:
+    start, end = window.start, window.stop
+    events: dict[int, list[Event]] = {warp: [] for warp in numbers}
     for issue in issues:
         if issue.cycle >= start and issue.cycle - sum(issue.stalls.values()) < end:
             stalls = {reason: issue.stalls[reason] for reason in sorted(issue.stalls, key=_stall_order)}

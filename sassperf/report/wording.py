@@ -17,7 +17,7 @@ REASONS = {
     "wait": Reason("wait", ".", "the stall count of the instruction before"),
     "math_pipe_throttle": Reason("math", "p", "its pipe is busy"),
     "short_scoreboard": Reason("short", "s", "a result from shared memory or a special function"),
-    "long_scoreboard": Reason("long", "l", "a result from global or local memory"),
+    "long_scoreboard": Reason("long", "l", "a result from global or local memory, or an mbarrier"),
     "mio_throttle": Reason("mio", "q", "the queue to shared memory or to special functions is full"),
     "lg_throttle": Reason("lg", "g", "the queue to global memory is full"),
     "barrier": Reason("barrier", "b", "other warps at a barrier, or a wgmma's end"),

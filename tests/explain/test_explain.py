@@ -51,6 +51,22 @@ def test_issue_cycles_and_stalls_add_up(tile):
     assert sum(line["instructions"] for line in tile["source_lines"]) == 51
 
 
+@pytest.mark.parametrize(
+    ("path", "flags"),
+    [
+        (SAMPLES / "questions/int8.sm_80.sass", ("--warps", 32)),
+        (ROOT / "corpus/extended/specialised.sass.gz", ("--kernel", "cooperative_m64_n64_consumers1")),
+    ],
+)
+def test_starved_warps_and_producers_still_add_up(path, flags):
+    for explanation in run("explain", path, *flags, "--format", "json").document["kernels"][0][
+        "explanations"
+    ]:
+        cycles = sum(each["executions"] * (1 + each["stall_cycles"]) for each in explanation["instructions"])
+        assert cycles == pytest.approx(explanation["loop"]["cycles_per_iteration"], rel=0.1)
+        assert len(explanation["timeline"]["warps"]) == explanation["loop"]["warps"]
+
+
 def test_mending_the_conflicts_ranks_first(tile):
     first, *others = tile["what_ifs"]
     assert first["name"] == "no-bank-conflicts" and first["speedup"] > 4

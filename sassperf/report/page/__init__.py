@@ -2,7 +2,7 @@
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path, PurePath
 
@@ -184,7 +184,6 @@ def _row(profile: InstructionProfile, remarks: list[str], longest: float, sectio
     stalled = round(profile.stall_cycles)
     reason = next(iter(profile.stalls)) if stalled else ""
     source = profile.source
-    remark = _tag("a", "; ".join(remarks), href=f"#{section}-{profile.waited_for}")
     return _tag(
         "tr" if profile.executions else "tr.skipped",
         _tag("td.recurrence" if profile.in_recurrence else "td", f"{profile.address:04x}"),
@@ -195,11 +194,20 @@ def _row(profile: InstructionProfile, remarks: list[str], longest: float, sectio
         _tag("td.number", str(stalled or "")),
         _tag("td", _bar(profile.stall_cycles / longest, reason) if stalled else ""),
         _tag("td", reason, title=stalls_in_words(profile) or None),
-        _tag("td.note", "; ".join(remarks) if profile.waited_for is None else remark),
+        _tag("td.note", *_brief_notes(profile, section), title="; ".join(remarks) or None),
         _tag("td.faint", f"{PurePath(source.file).name}:{source.line}" if source else ""),
         id=f"{section}-{profile.address}",
         data_address=profile.address,
     )
+
+
+def _brief_notes(profile: InstructionProfile, section: str) -> Iterator[_Markup]:
+    if profile.waited_for is not None:
+        yield _tag("a", f"waits for {profile.waited_for:04x}", href=f"#{section}-{profile.waited_for}")
+    if profile.conflict_degree > 1:
+        yield _tag("span", f"{count(profile.conflict_degree)}-way conflict")
+    if profile.executions not in (0, 1):
+        yield _tag("span.faint", f"{profile.executions:.3g} a trip")
 
 
 def _source_lines(costs: Sequence[SourceCost]) -> _Markup:
