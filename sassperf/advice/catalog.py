@@ -11,8 +11,6 @@ class Rule(NamedTuple):
     """Of a finding that reaches the threshold."""
     always_shown: bool = False
     """It concerns the choice of instruction, so it is a note even below the threshold."""
-    hidden_by_warps: bool = False
-    """More warps would hide it, so it is only a note while their number is a guess."""
 
 
 RULES = {
@@ -21,8 +19,8 @@ RULES = {
     "register-bank-conflict": Rule("An instruction reads three registers of one bank"),
     "wgmma-serialized": Rule("The tensor cores are drained between wgmmas"),
     "tensor-starved": Rule("Conversions, permutations, special functions or moves limit a tensor loop"),
-    "dependency-chain": Rule("Each instruction waits for the one before it", hidden_by_warps=True),
-    "exposed-latency": Rule("Global loads are waited for right after they start", hidden_by_warps=True),
+    "dependency-chain": Rule("Each instruction waits for the one before it"),
+    "exposed-latency": Rule("Global loads are waited for right after they start"),
     "emulated-mma": Rule("FP8 mma.sync is emulated with conversions and FP16 MMAs", always_shown=True),
     "legacy-mma": Rule("mma.sync cannot reach this GPU's peak", "note", always_shown=True),
     "half-rate-accumulate": Rule("This GPU accumulates in FP32 at half rate", "note", always_shown=True),

@@ -153,7 +153,7 @@ def _passed_on_waits(trip: Trip, edited: Sequence[Step | None]) -> list[int]:
             if results is None:
                 masks[position] &= ~bit
             elif new is None:
-                heir = _first_to_need(edited, position, scoreboard, results, sources)
+                heir = _first_to_need(trip, edited, position, scoreboard, results, sources)
                 masks[heir] |= bit
     return masks
 
@@ -179,6 +179,7 @@ def _under_way(
 
 
 def _first_to_need(
+    trip: Trip,
     edited: Sequence[Step | None],
     position: int,
     scoreboard: int,
@@ -186,18 +187,17 @@ def _first_to_need(
     sources: set[Register],
 ) -> int:
     """The search ends at the scoreboard's next use, since a later wait would be for that use too."""
-    following = [
-        n % len(edited) for n in range(position + 1, position + len(edited)) if edited[n % len(edited)]
-    ]
-    for later in following:
-        step = edited[later]
-        assert step is not None
-        control, effects = control_of(step), effects_of(step.instruction.operation)
-        if (
-            scoreboard in (control.write_scoreboard, control.read_scoreboard)
-            or control.wait_mask >> scoreboard & 1
-            or not results.isdisjoint((*effects.reads, *effects.writes))
-            or not sources.isdisjoint(effects.writes)
-        ):
-            return later
-    return following[-1]
+    heir = position
+    for later in (n % len(trip) for n in range(position, position + len(trip))):
+        control, effects = control_of(trip[later]), effects_of(trip[later].instruction.operation)
+        uses_result = not results.isdisjoint(effects.reads)
+        if edited[later] is None:
+            # What would have been made of the result now stands for it.
+            results = results.union(effects.writes) if uses_result else results
+            continue
+        heir = later
+        overwrites = not (results | sources).isdisjoint(effects.writes)
+        next_use = scoreboard in (control.write_scoreboard, control.read_scoreboard)
+        if uses_result or overwrites or next_use or control.wait_mask >> scoreboard & 1:
+            break
+    return heir

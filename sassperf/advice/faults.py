@@ -27,6 +27,8 @@ class Fault(NamedTuple):
     """How many trips' work one trip of `mended` does."""
     present: Workload | None = None
     """What to compare `mended` with, where the diagnosis knows the loop better than its trace does."""
+    doubtful: bool = False
+    """It rests on a guess about the launch, so it is only a note."""
 
 
 class HotLoop:
@@ -75,6 +77,15 @@ class HotLoop:
             for dependency in inputs:
                 uses[dependency.producer].append(dependency)
         return uses
+
+    @property
+    def busiest(self) -> float:
+        """The cycles a trip of the unit that has most to do."""
+        return max(bound for name, bound in self.analysis.timing.bounds.items() if name != "latency")
+
+    @property
+    def warps_are_guessed(self) -> bool:
+        return self.analysis.owner.residency.warps_source == "one-block"
 
     def positions(self, *opcodes: str) -> list[int]:
         return [

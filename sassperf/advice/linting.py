@@ -44,7 +44,7 @@ def loop_findings(analysis: LoopAnalysis, settings: LintSettings | None = None) 
         if fault is None:
             continue
         gain = _gain(analysis, fault)
-        if severity := _severity(name, gain / analysis.timing.cycles, analysis.owner, settings):
+        if severity := _severity(name, gain / analysis.timing.cycles, fault, settings):
             findings.append(_finding(name, severity, fault, gain, analysis))
     return sorted(findings, key=lambda finding: -finding.cycles)
 
@@ -57,15 +57,13 @@ def _gain(analysis: LoopAnalysis, fault: Fault) -> float:
     return max(0.0, present.cycles - max(mended, fault.fewest_cycles))
 
 
-def _severity(name: str, share: float, kernel: KernelAnalysis, settings: LintSettings) -> Severity | None:
+def _severity(name: str, share: float, fault: Fault, settings: LintSettings) -> Severity | None:
     rule = RULES[name]
     if share < settings.threshold:
         return "note" if rule.always_shown else None
-    if name in settings.error:
-        return "error"
-    if rule.hidden_by_warps and kernel.residency.warps_source == "one-block":
+    if fault.doubtful:
         return "note"
-    return rule.severity
+    return "error" if name in settings.error else rule.severity
 
 
 def _finding(name: str, severity: Severity, fault: Fault, gain: float, analysis: LoopAnalysis) -> Finding:

@@ -23,8 +23,7 @@ def find(loop: HotLoop) -> Fault | None:
     if timing.bottleneck != "latency":
         return None
     cycles, chain, _ = longest_recurrence(loop.instructions, partial(_latency, loop))
-    busiest = max(bound for name, bound in timing.bounds.items() if name != "latency")
-    if cycles < _LEAST_SHARE * timing.cycles or busiest > _MOST_FILLED * cycles:
+    if cycles < _LEAST_SHARE * timing.cycles or loop.busiest > _MOST_FILLED * cycles:
         return None
     if all(each.operation.opcode in _SUMS or is_matrix(each.operation) for each in chain):
         remedy = f"Use {_CHAINS} independent accumulators and combine them after the loop, or run more warps"
@@ -33,7 +32,7 @@ def find(loop: HotLoop) -> Fault | None:
     # To a scheduler, independent chains in one warp are much like those of more warps.
     mended = replace(loop.workload, warps=loop.workload.warps * _CHAINS)
     cause = f"A chain of dependent instructions ({census(chain)}) takes {count(cycles)} cycles a trip"
-    return Fault(chain, cause, remedy, mended, copies=_CHAINS)
+    return Fault(chain, cause, remedy, mended, copies=_CHAINS, doubtful=loop.warps_are_guessed)
 
 
 def _latency(loop: HotLoop, instruction: Instruction) -> float:

@@ -1,5 +1,6 @@
 """Global loads that are waited for before the trip's other work has been put behind them."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from sassperf.advice.editing import Edit, control_of, edit_at, with_text, without_scoreboards
@@ -11,10 +12,15 @@ from sassperf.report.text import plural
 
 _AHEAD = 0.5
 """A load with this share of the trip's work between it and its use is already a prefetch."""
+# Nearly every loop that loads waits a little. These shares of a trip mark one that does little else.
+_MOST_BUSY = 0.6
+_LEAST_WAITING = 1 / 3
 
 
 def find(loop: HotLoop) -> Fault | None:
-    if loop.analysis.timing.bottleneck not in ("latency", "barrier"):
+    timing = loop.analysis.timing
+    waiting = timing.stalls.get("long_scoreboard", 0)
+    if loop.busiest > _MOST_BUSY * timing.cycles or waiting < _LEAST_WAITING * timing.cycles:
         return None
     latency = load_latency(loop)
     near = min(latency, _AHEAD * sum(control_of(step).stall for step in loop.trip))
@@ -36,7 +42,9 @@ def find(loop: HotLoop) -> Fault | None:
         else "Load the next trip's values before using this trip's (or use cp.async), or run more warps"
     )
     # Loaded one trip ahead, the values need no wait, but a trip can be no shorter than their way.
-    return Fault(instructions, cause, remedy, edit_at(loop.workload, loop.gpu, edits), fewest_cycles=latency)
+    rounds = max(Counter(instructions).values())  # More than one in an inner loop.
+    mended = edit_at(loop.workload, loop.gpu, edits)
+    return Fault(instructions, cause, remedy, mended, rounds * latency, doubtful=loop.warps_are_guessed)
 
 
 def load_latency(loop: HotLoop) -> float:

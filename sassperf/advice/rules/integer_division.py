@@ -44,7 +44,7 @@ def _is_high_product(operation: Operation) -> bool:
 
 
 def _starts_division(operation: Operation) -> bool:
-    return operation.opcode == "I2F" and "RP" in operation.modifiers
+    return operation.opcode in ("I2F", "UI2F") and "RP" in operation.modifiers
 
 
 def _quotients(loop: HotLoop) -> list[int]:
@@ -63,14 +63,15 @@ def _quotients(loop: HotLoop) -> list[int]:
 
 def _reciprocals(loop: HotLoop) -> set[int]:
     """From each I2F.RP in the loop to the product that refines its reciprocal."""
-    starts = (n for n in loop.positions("I2F") if _starts_division(loop.operation(n)))
+    starts = (n for n in loop.positions("I2F", "UI2F") if _starts_division(loop.operation(n)))
     return reached(starts, lambda n: [] if _is_high_product(loop.operation(n)) else loop.consumers(n))
 
 
 def _corrections(loop: HotLoop, quotient: int) -> set[int]:
     """The comparisons of the remainder and what they decide. Its first product stays, for the shift."""
     found = {n for n in loop.producers(quotient) if loop.operation(n).opcode == "IABS"}
-    values = {n for n in loop.consumers(quotient) if loop.operation(n).opcode == "IMAD"}
+    # The remainder is made of the quotient, or of its negation.
+    values = {n for n in loop.consumers(quotient) if not loop.operation(n).guard}
     values |= {later for n in values for later in loop.consumers(n) if loop.operation(later).opcode == "IMAD"}
     for _ in range(_CORRECTIONS):
         tests = {
@@ -82,7 +83,7 @@ def _corrections(loop: HotLoop, quotient: int) -> set[int]:
 
 
 def _compares_unsigned(operation: Operation) -> bool:
-    return operation.opcode == "ISETP" and "U32" in operation.modifiers
+    return operation.opcode == "ISETP" and operation.modifiers[:2] in (("GE", "U32"), ("GT", "U32"))
 
 
 def _division_calls(loop: HotLoop) -> list[range]:

@@ -16,7 +16,10 @@ def find(loop: HotLoop) -> Fault | None:
     repeated = invariant.intersection(candidates)
     if not repeated:
         return None
-    hoisted = reached(repeated, lambda position: invariant.intersection(loop.consumers(position)))
+    # What follows from it goes too, as long as that keeps no more values in registers.
+    hoisted = reached(
+        repeated, lambda n: invariant.intersection(loop.consumers(n)) if len(loop.uses[n]) == 1 else ()
+    )
     instructions = loop.at(repeated)
     remedy = "Compute it once before the loop"
     if any(each.operation.opcode != "SHFL" for each in instructions):

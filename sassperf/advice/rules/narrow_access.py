@@ -14,6 +14,8 @@ from sassperf.isa.operands import Address
 _WIDTHS = (16, 8, 4, 2)
 _SIZE_MODIFIERS = {1: "U8", 2: "U16", 8: "64", 16: "128"}
 _SIZES = frozenset({"S8", "S16", *_SIZE_MODIFIERS.values()})
+_FEWEST_SMALL = 4
+"""Two small accesses may well be to two arrays."""
 
 Run = list[int]
 """The positions of accesses that could be one."""
@@ -108,7 +110,7 @@ def _small_element_runs(loop: HotLoop, positions: list[int]) -> list[Run]:
     for group in alike.values():
         size = _access(loop, group[0]).bytes_per_lane
         length = max((width // size for width in _WIDTHS if width // size <= len(group)), default=1)
-        if length > 1:
+        if length >= _FEWEST_SMALL:
             runs += [group[first : first + length] for first in range(0, len(group) - length + 1, length)]
     return runs
 

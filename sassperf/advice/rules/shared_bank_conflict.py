@@ -27,13 +27,14 @@ def find(loop: HotLoop) -> Fault | None:
         f" {taken} wavefronts where {needed} would do"
     )
     mended = without_bank_conflicts(loop.workload, known_only=True)
-    return Fault(accesses, cause, partial(_remedy, loop), mended)
+    shape_guessed = any(guess.code == "block-shape" for guess in loop.workload.trace.assumptions)
+    return Fault(accesses, cause, partial(_remedy, loop), mended, doubtful=shape_guessed)
 
 
 def _remedy(loop: HotLoop) -> str:
     cures = cures_for(loop.analysis.owner.tracer.shared_accesses(loop.analysis.loop))
     if not cures:
-        return "No one padding or XOR swizzle removes them: give neighbouring lanes neighbouring words"
+        return "No padding or swizzle suits all of the array's accesses: let lanes take adjacent words"
     several = len(cures) > 1
     text = "; ".join(f"for the access at {cure.first:#x}, " * several + _describe(cure) for cure in cures)
     return text[0].upper() + text[1:]
