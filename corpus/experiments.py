@@ -9,16 +9,13 @@ import numpy as np
 from corpus.bench import BUFFER_BYTES, MEBIBYTE, Bench, integer, pointer, sizes_in
 from corpus.triton_builds import TRITON_BUILDS
 from sassperf.calibrate.driver import Shape
+from sassperf.calibrate.measuring import power_of_two_below
 from sassperf.calibrate.stopwatch import CYCLES_PER_LAUNCH, Run
 
 L2_BYTES = 8 * MEBIBYTE
 """A working set that overflows L1 and fits easily in either half of L2."""
 BARRIER_BYTES = 256
 KEYS = 4096
-
-
-def power_of_two_below(value: int) -> int:
-    return 1 << value.bit_length() - 1
 
 
 def algorithms(bench: Bench) -> None:

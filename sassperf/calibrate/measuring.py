@@ -17,9 +17,9 @@ _DRAM_TIMES_L2 = 32
 
 def measure(device: Device, probes: Sequence[Probe]) -> Timings:
     l2_bytes = device.attribute("L2_CACHE_SIZE")
-    share = _power_of_two_below(_DRAM_TIMES_L2 * l2_bytes // device.sms)
+    share = power_of_two_below(_DRAM_TIMES_L2 * l2_bytes // device.sms)
     # A quarter of L2 is resident even where each half of it keeps its own copy.
-    layouts = {"l1": (0, _L1_BYTES), "l2": (0, _power_of_two_below(l2_bytes // 4)), "dram": (share, share)}
+    layouts = {"l1": (0, _L1_BYTES), "l2": (0, power_of_two_below(l2_bytes // 4)), "dram": (share, share)}
     buffers = [ctypes.c_uint64(device.allocate(share * device.sms)) for _ in range(2)]
     stopwatch = Stopwatch(device)
     timed = []
@@ -50,5 +50,5 @@ def _reported(device: Device) -> dict[str, int]:
     }
 
 
-def _power_of_two_below(value: int) -> int:
+def power_of_two_below(value: int) -> int:
     return 1 << value.bit_length() - 1
