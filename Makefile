@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LISTINGS := $(wildcard samples/*.sass samples/*/*.sass)
 
-.PHONY: demo test lint samples docs accuracy installs clean
+.PHONY: demo test lint check baseline samples docs accuracy installs clean
 
 demo: $(VENV)/.base  ## Set up, then estimate a sample
 	$(BIN)/sassperf estimate samples/hgemm.sm_80.sass --arch sm_80 --warps 8
@@ -14,6 +15,12 @@ lint: $(VENV)/.dev  ## Check style and types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+check: $(VENV)/.base  ## Fail if a listing in samples/ is slower than in the baseline
+	$(BIN)/sassperf check $(LISTINGS) --baseline samples/baseline.json
+
+baseline: $(VENV)/.base  ## Accept the listings in samples/ as they are, with today's figures
+	$(BIN)/sassperf check $(LISTINGS) --baseline samples/baseline.json --update
 
 samples: $(VENV)/.cuda  ## Compile every listing in samples/ again
 	$(BIN)/python samples/regenerate.py

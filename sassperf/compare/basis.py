@@ -33,7 +33,7 @@ def choose_basis(old: Work, new: Work) -> Basis:
         return Basis("macs", macs, step is not None and step != 1 and isclose(macs, step, rel_tol=_EQUAL))
     if step and step != 1 and _bears_out(step, ratios):
         return _named(step, ratios)._replace(unrolled=True)
-    return _resized(ratios) or _named(1, ratios)
+    return _resized(ratios, old.step == new.step) or _named(1, ratios)
 
 
 def common_basis(old: Work, new: Work) -> Basis:
@@ -71,14 +71,14 @@ def _bears_out(step: float, ratios: dict[str, float]) -> bool:
     return any(0.5 < log(growth) / log(step) < 1.25 for growth in growths or [ratios.get("operations", 1)])
 
 
-def _resized(ratios: dict[str, float]) -> Basis | None:
+def _resized(ratios: dict[str, float], same_step: bool) -> Basis | None:
     """A trip that takes more or less data, though its counter does not show it: a tile, or a wider vector."""
     macs, loaded, stored = (ratios.get(name) for name in ("macs", "loaded", "stored"))
     data = loaded or stored
     if macs and _together(macs, data):
         return Basis("macs", macs)
-    # Where both have the same step, more instructions alone are more work on the same elements.
-    repeated = None if ratios.get("step") == 1 else ratios.get("operations")
+    # With the same step, or none, more instructions alone are more work on the same elements.
+    repeated = None if same_step else ratios.get("operations")
     if macs and not data and _together(macs, repeated):
         return Basis("macs", macs)
     if data and not macs:

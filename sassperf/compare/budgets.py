@@ -32,14 +32,15 @@ def _broken_lists(hot: Sequence[LoopProfile], budget: Budget) -> Iterator[str]:
             yield f"no hot loop has the required {wanted}"
     for loop in hot:
         for unwanted in budget.forbid:
-            if times := _uses(loop, unwanted):
-                yield f"the hot loop at {loop.place} has the forbidden {unwanted}, {times:.3g} a trip"
+            if uses := _uses(loop, unwanted):
+                often = f"{sum(uses):.3g} a trip" if any(uses) else "off its usual path"
+                yield f"the hot loop at {loop.place} has the forbidden {unwanted}, {often}"
         for code in loop.assumptions:
             if code in budget.refuse or "any" in budget.refuse:
                 yield f"the hot loop at {loop.place} rests on the refused assumption {code}"
 
 
-def _uses(loop: LoopProfile, wanted: str) -> float:
+def _uses(loop: LoopProfile, wanted: str) -> list[float]:
     opcode, *modifiers = wanted.upper().split(".")
     forms = ((mnemonic.upper().split("."), times) for mnemonic, times in loop.mnemonics.items())
-    return sum(times for parts, times in forms if parts[0] == opcode and set(modifiers) <= set(parts[1:]))
+    return [times for parts, times in forms if parts[0] == opcode and set(modifiers) <= set(parts[1:])]

@@ -52,6 +52,7 @@ class LoopProfile:
     """Shared-memory wavefronts that bank conflicts add."""
     work: Work
     mnemonics: Mapping[str, float]
+    """0 for one that is only on a path which is not taken."""
     stalls: Mapping[str, float] = field(default_factory=dict)
     traits: Mapping[str, float] = field(default_factory=dict)
     """The number of `spills` and wgmma `drains`, and the mean width of `global` and `shared` accesses."""

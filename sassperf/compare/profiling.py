@@ -142,7 +142,7 @@ def _loop(loop: LoopAnalysis, role: Role) -> LoopProfile:
         tensor_occupancy=tidy(estimate.tensor_pipe_occupancy, 4),
         conflicts=tidy(estimate.shared_wavefronts - estimate.ideal_shared_wavefronts),
         work=work_of(steps, loop.trace, counter_step(loop.loop, loop.trip)),
-        mnemonics=_mnemonics(steps),
+        mnemonics=_mnemonics(steps, loop.loop.instructions),
         stalls={name: round(cycles) for name, cycles in estimate.stalls.items() if cycles >= least_stall},
         traits=traits,
         findings={finding.rule: tidy(finding.cycles, 1) for finding in findings},
@@ -168,7 +168,7 @@ def _straight_line(analysis: KernelAnalysis) -> LoopProfile:
         cycles=max((issue.cycle for issue in issues), default=0) + 1,
         bottleneck="no loop",
         work=work_of(steps, trace, None),
-        mnemonics=_mnemonics(steps),
+        mnemonics=_mnemonics(steps, instructions),
         traits=traits,
         places=places,
         assumptions=tuple(sorted({guess.code for guess in guesses})),
@@ -179,8 +179,8 @@ def _per_warp(workload: Workload, warps: int) -> Steps:
     return [(step, times / warps) for step, times in weighted_steps(workload)]
 
 
-def _mnemonics(steps: Steps) -> dict[str, float]:
-    counts: dict[str, float] = defaultdict(float)
+def _mnemonics(steps: Steps, listed: Iterable[Instruction]) -> dict[str, float]:
+    counts: dict[str, float] = defaultdict(float, {each.operation.mnemonic: 0 for each in listed})
     for step, times in steps:
         counts[step.instruction.operation.mnemonic] += times
     return {mnemonic: tidy(counts[mnemonic], 3) for mnemonic in sorted(counts)}

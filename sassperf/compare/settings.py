@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from math import inf
 
+from sassperf.assumptions import CODES
 from sassperf.errors import UsageError
 from sassperf.options import Options, names_kernel
 
@@ -39,6 +40,7 @@ class Budget:
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"{name} is a list of names, not one string")
         check_mnemonics((*self.require, *self.forbid))
+        check_codes(self.refuse)
 
     @property
     def has_limits(self) -> bool:
@@ -67,3 +69,9 @@ def check_mnemonics(mnemonics: tuple[str, ...]) -> None:
         opcode, *modifiers = mnemonic.upper().split(".")
         if not _MNEMONIC.fullmatch(mnemonic) or opcode_table().roles.find(opcode, tuple(modifiers)) is None:
             raise UsageError(f"{mnemonic!r} is no SASS opcode; write it like HMMA or LDG.128")
+
+
+def check_codes(codes: tuple[str, ...]) -> None:
+    for code in codes:
+        if code != "any" and code not in CODES:
+            raise UsageError(f"no assumption has the code {code!r}; docs/assumptions.md lists them")

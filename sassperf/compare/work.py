@@ -59,7 +59,7 @@ def work_of(steps: Steps, trace: Trace, counter_step: int | None) -> Work:
 
 
 def access_of(step: Step) -> Access | None:
-    """A load's or a store's. A shuffle or an mbarrier also passes through shared memory, but brings no data."""
+    """A load's or a store's. A shuffle or an mbarrier also uses shared memory, but brings no data."""
     operation = step.instruction.operation
     has_address = any(isinstance(operand, Address) for operand in operation.operands)
     return step.access if has_address and operation.opcode not in ("SYNCS", "ARRIVES") else None

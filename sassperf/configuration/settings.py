@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from sassperf.advice.findings import SEVERITIES
 from sassperf.advice.settings import LintSettings, check_rules
-from sassperf.compare.settings import Budget, CheckSettings, check_mnemonics
+from sassperf.compare.settings import Budget, CheckSettings, check_codes, check_mnemonics
 from sassperf.configuration.table import Table, is_list_of
 from sassperf.errors import UsageError
 from sassperf.machine.catalog import load_gpu
@@ -111,7 +111,7 @@ def _budget(table: Table, match: str) -> Budget:
         min_tensor_occupancy=table.share("min-tensor-occupancy"),
         require=table.checked("require", table.texts("require"), check_mnemonics) or (),
         forbid=table.checked("forbid", table.texts("forbid"), check_mnemonics) or (),
-        refuse=table.texts("refuse") or (),
+        refuse=table.checked("refuse", table.texts("refuse"), check_codes) or (),
     )
 
 

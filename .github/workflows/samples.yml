@@ -1,0 +1,13 @@
+name: Samples
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          files: samples/**/*.sass
+          baseline: samples/baseline.json

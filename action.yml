@@ -1,0 +1,62 @@
+name: sassperf check
+description: Fails when a CUDA kernel's hot loop gets slower or breaks its budget. Needs no GPU.
+inputs:
+  files:
+    description: Listings, cubins, libraries or folders, one a line. Globs are expanded.
+    required: true
+  baseline:
+    description: The file that `sassperf baseline` wrote. Without it, only budgets are checked.
+    default: ""
+  arguments:
+    description: Further arguments of `sassperf check`, one a line, such as `--threshold=10`.
+    default: ""
+outputs:
+  markdown:
+    description: The path of the report in Markdown, which is also added to the job's summary.
+    value: ${{ steps.check.outputs.markdown }}
+  junit:
+    description: The path of the report in JUnit XML.
+    value: ${{ steps.check.outputs.junit }}
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.12"
+        update-environment: false
+    - name: Install sassperf
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        if [ ! -x "$RUNNER_TEMP/sassperf/bin/sassperf" ]; then
+          "$PYTHON" -m venv "$RUNNER_TEMP/sassperf"
+          "$RUNNER_TEMP/sassperf/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[cuda]"
+        fi
+    - id: check
+      name: Check the kernels
+      shell: bash
+      # Inputs reach the script as variables, so none of them is ever read as shell code.
+      env:
+        FILES: ${{ inputs.files }}
+        BASELINE: ${{ inputs.baseline }}
+        ARGUMENTS: ${{ inputs.arguments }}
+      run: |
+        shopt -s globstar
+        IFS=$'\r\n'
+        # shellcheck disable=SC2206 # Split into lines, and expanded as globs.
+        files=($FILES)
+        read -r -d '' -a arguments <<< "$ARGUMENTS" || true
+        reports=$(mktemp -d "$RUNNER_TEMP/sassperf-report.XXXXXX")
+        printf '%s\n' "markdown=$reports/report.md" "junit=$reports/report.xml" >> "$GITHUB_OUTPUT"
+        # A kernel's name must not be taken for a workflow command.
+        token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
+        echo "::stop-commands::$token"
+        status=0
+        "$RUNNER_TEMP/sassperf/bin/sassperf" check ${BASELINE:+"--baseline=$BASELINE"} "${arguments[@]}" \
+          --report "markdown=$reports/report.md" --report "junit=$reports/report.xml" \
+          -- "${files[@]}" 2>&1 || status=$?
+        echo "::$token::"
+        if [ -f "$reports/report.md" ]; then cat "$reports/report.md" >> "$GITHUB_STEP_SUMMARY"; fi
+        exit "$status"

@@ -1,0 +1,119 @@
+import json
+import re
+
+import pytest
+from building import EIGHT_WARPS, ffmas, judged, kernel, loop, measured
+from running import SAMPLES
+
+import sassperf
+from sassperf.reading.tools import find_tools
+
+DOUBLES = ["DFMA R20, R20, R22, R24"] * 20
+SPILLS = ["STL [R1], R10", "LDL R10, [R1]"] * 20
+FILL = ["LDG.E R8, desc[UR4][R4.64]", "STS [R4], R8"]
+needs_nvdisasm = pytest.mark.skipif(not find_tools("nvdisasm"), reason="needs nvdisasm")
+
+
+def verdicts(old, new, options=EIGHT_WARPS):
+    return {each.id: each.verdict for each in sassperf.diff(old, new, options).kernels}
+
+
+def test_loops_are_matched_when_their_ranks_and_places_change():
+    old = kernel(loop(*DOUBLES), loop(*ffmas(8)))
+    new = kernel(loop(*ffmas(8), *SPILLS), loop(*DOUBLES))
+    change = judged(old, new)
+    assert change.verdict == "regressed"
+    assert [(each.old.start, each.new.start) for each in change.loops] == [(0x1B0, 0x40), (0x40, 0x370)]
+    assert change.loops[1].change == pytest.approx(0, abs=0.03)
+
+
+@pytest.mark.parametrize("fills", [4, 24], ids=["cold", "as hot as the short main loop"])
+def test_a_slower_set_up_loop_does_not_count(fills):
+    main = loop(*ffmas(8))
+    assert judged(kernel(loop(*FILL), main), kernel(loop(*FILL * fills), main)).verdict == "unchanged"
+
+
+def test_a_second_pass_counts():
+    change = judged(kernel(loop(*ffmas(20))), kernel(loop(*ffmas(20)), loop(*DOUBLES)))
+    assert change.verdict == "regressed"
+    assert change.causes[0].startswith("a new hot loop at 0x1b0")
+
+
+def test_other_registers_and_addresses_are_noise():
+    text = (SAMPLES / "tile.sm_90.sass").read_text()
+    renamed = re.sub(r"\bR(\d+)\b", lambda match: f"R{int(match[1]) + 8 * (match[1] != '1')}", text)
+    assert renamed != text
+    assert judged(text, renamed).change == 0
+    assert judged(kernel(loop(*ffmas(9))), kernel(["NOP"] * 8, loop(*ffmas(9)))).change == 0
+
+
+@pytest.mark.parametrize(
+    ("names", "body", "verdict"),
+    [
+        (("before", "after"), ffmas(16), "unchanged"),
+        (("before", "after"), ffmas(16) + SPILLS, "regressed"),
+        (("_Z4stepPf", "_Z4stepPfi"), ffmas(50), "regressed"),
+    ],
+)
+def test_a_plain_rename_is_followed(names, body, verdict):
+    change = judged(kernel(loop(*ffmas(16)), name=names[0]), kernel(loop(*body), name=names[1]))
+    assert (change.old_name, change.name, change.verdict) == (*names, verdict)
+
+
+def test_another_kernel_is_no_rename():
+    old, new = kernel(loop(*ffmas(20)), name="a"), kernel(loop(*DOUBLES), name="b")
+    assert verdicts(old, new) == {"a@sm_90": "removed", "b@sm_90": "added"}
+
+
+def test_a_removed_kernel_is_not_hidden_by_a_twin_that_stays():
+    a, b = (kernel(loop(*ffmas(20)), name=name) for name in "ab")
+    assert verdicts([a, b], b) == {"a@sm_90": "removed", "b@sm_90": "unchanged"}
+
+
+def test_architectures_are_kept_apart():
+    old = [kernel(loop(*ffmas(9)), arch=arch) for arch in ("sm_80", "sm_90")]
+    new = kernel(loop(*ffmas(9)), arch="sm_90a")
+    assert verdicts(old, new) == {"kernel@sm_80": "removed", "kernel@sm_90": "unchanged"}
+
+
+def test_namesakes_are_matched_by_their_files(tmp_path):
+    for build, sizes in (("old", (10, 40)), ("new", (40, 10))):
+        (tmp_path / build).mkdir()
+        for file, size in zip(("a.sass", "b.sass"), sizes, strict=True):
+            (tmp_path / build / file).write_text(kernel(loop(*ffmas(size))))
+    found = verdicts(tmp_path / "old", tmp_path / "new")
+    assert found == {"kernel@sm_90[a.sass]": "regressed", "kernel@sm_90[b.sass]": "improved"}
+
+
+def triton_cache(folder, configurations, suffix=".sass"):
+    """Its folders are named by hashes, which every rebuild changes."""
+    for number, (tile, stages, shared) in enumerate(configurations):
+        file = f"triton_matmul_float16_{tile}_stages{stages}{suffix}"
+        code = measured(file, folder / f"{folder.name}{number}", f"matmul{suffix}")
+        code.with_suffix(".json").write_text(json.dumps({"num_warps": 4, "num_stages": 4, "shared": shared}))
+    return folder
+
+
+def test_triton_configurations_keep_their_ids(tmp_path):
+    small, medium = ("32x64x64", 4, 36864), ("64x64x64", 4, 65536)
+    both, swapped = (
+        triton_cache(tmp_path / "a", [small, medium]),
+        triton_cache(tmp_path / "b", [medium, small]),
+    )
+    one = triton_cache(tmp_path / "c", [medium])
+    same = verdicts(both, swapped, None)
+    assert list(same.values()) == ["unchanged"] * 2
+    assert same.keys() == verdicts(both, one, None).keys()
+    (kept,) = verdicts(one, one, None)
+    assert verdicts(both, one, None) == dict.fromkeys(same, "removed") | {kept: "unchanged"}
+
+
+@needs_nvdisasm
+def test_occupancy_counts_unless_the_warps_are_fixed(tmp_path):
+    old, new = (
+        triton_cache(tmp_path / str(size), [("32x64x64", 4, size)], ".cubin") for size in (36864, 200000)
+    )
+    change = judged(old, new, None)
+    assert change.verdict == "regressed"
+    assert re.fullmatch(r"occupancy: \d+ -> 4 warps per SM, limited by shared", change.causes[0])
+    assert judged(old, new, sassperf.Options(warps=4)).verdict == "unchanged"
