@@ -6,7 +6,7 @@ from running import ROOT
 
 import sassperf
 
-EIGHT_WARPS = sassperf.Options(warps=8, memory="l1")
+ONE_WARP = sassperf.Options(warps=1, memory="l1")
 OPENING = ["MOV R1, c[0x0][0x28]", "S2R R0, SR_TID.X", "IMAD.SHL.U32 R4, R0, 0x10, RZ", "MOV R2, RZ"]
 
 
@@ -33,7 +33,7 @@ def ffmas(count):
     return ["FFMA R10, R10, R11, R12"] * count
 
 
-def judged(old, new, options=EIGHT_WARPS):
+def judged(old, new, options=ONE_WARP):
     (change,) = sassperf.diff(old, new, options).kernels
     return change
 

@@ -23,7 +23,8 @@ from sassperf.reading.inputs import Input
 def diff_inputs(
     old: Iterable[Input], new: Iterable[Input], options: Options, settings: CheckSettings, running: Running
 ) -> Comparison:
-    before, after = (profile_inputs(side, options, running) for side in (old, new))
+    before = profile_inputs(old, options, running)
+    after = profile_inputs(new, options, running, known=before.results)
     errors = tuple(dict.fromkeys(before.errors + after.errors))
     warnings = tuple(dict.fromkeys(before.warnings + after.warnings))
     return Comparison(_judged(before.results, after.results, errors, settings), errors, warnings)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
+from typing import NamedTuple
 
 from sassperf.advice.linting import loop_findings
 from sassperf.advice.settings import LintSettings
@@ -42,16 +43,47 @@ class Running:
     progress: Callable[[], None] | None = None
 
 
+class _Known(NamedTuple):
+    """Stands for a kernel whose profile is at hand."""
+
+    input: str
+    name: str
+    code: str
+
+
 def profile_inputs(
-    inputs: Iterable[Input], options: Options, running: Running, pack: bool = False
+    inputs: Iterable[Input],
+    options: Options,
+    running: Running,
+    pack: bool = False,
+    known: Iterable[KernelProfile] = (),
 ) -> Batch[KernelProfile]:
-    """Sorted by id. With `pack`, each kernel keeps its code for a baseline."""
-    work = partial(profile_kernel, pack=pack)
+    """Sorted by id. With `pack`, each kernel keeps its code for a baseline.
+
+    `known` were profiled under the same options, so a kernel with the same name and code is not estimated.
+    """
+    profiles = {(each.name, each.code): each for each in known}
+    work = partial(_unless_known, {digest(repr(key).encode()) for key in profiles}, pack)
     batch = analyse_all(inputs, options, work, running.jobs, progress=running.progress)
     if not batch.results and not batch.errors:
         raise UsageError("the inputs hold no kernel to compare")
-    batch.results = identify(batch.results)
-    return batch
+    kernels = (
+        replace(profiles[each.name, each.code], input=each.input, origin=None)
+        if isinstance(each, _Known)
+        else each
+        for each in batch.results
+    )
+    return Batch(identify(kernels), batch.errors, batch.warnings)
+
+
+def _unless_known(known: set[str], pack: bool, analysis: KernelAnalysis) -> KernelProfile | _Known:
+    """`known` are digests, since they travel to a worker with each kernel and names can be long."""
+    kernel = analysis.listed
+    if known:
+        code = digest(record_of(kernel))
+        if digest(repr((kernel.name, code)).encode()) in known:
+            return _Known(kernel.input, kernel.name, code)
+    return profile_kernel(analysis, pack)
 
 
 def profile_kernel(analysis: KernelAnalysis, pack: bool = False) -> KernelProfile:

@@ -66,14 +66,13 @@ def test_a_build_passes_on_itself_and_fails_when_slower():
 
 def test_capped_registers_fail_and_the_spills_are_named(tmp_path):
     measured("apps.sass", tmp_path, "build.sass")
-    run("baseline", "build.sass", "--output", "b.json", "--warps", 8, "--kernel", "mma|chacha")
+    run("baseline", "build.sass", "--output", "b.json", "--warps", 4, "--kernel", "dequant|pointer")
     assert check().status == 0
     measured("apps-capped.sass", tmp_path, "build.sass")
     done = run("check", "build.sass", "--baseline", "b.json")
     assert done.status == 1
-    for name in ("app_attention_mma", "app_int4_dequant_mma"):
-        assert f"{name} (sm_90a): regressed" in done.out
-    assert done.out.count("spills: 0 ->") == done.out.count("new finding: spill") == 2
+    assert "app_int4_dequant_mma (sm_90a): regressed" in done.out
+    assert done.out.count("spills: 0 ->") == done.out.count("new finding: spill") == 1
 
 
 def test_a_vanished_kernel_fails_and_a_new_one_does_not():

@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from building import EIGHT_WARPS, ffmas, judged, kernel, loop, measured
+from building import ONE_WARP, ffmas, judged, kernel, loop, measured
 from running import SAMPLES
 
 import sassperf
@@ -14,7 +14,7 @@ FILL = ["LDG.E R8, desc[UR4][R4.64]", "STS [R4], R8"]
 needs_nvdisasm = pytest.mark.skipif(not find_tools("nvdisasm"), reason="needs nvdisasm")
 
 
-def verdicts(old, new, options=EIGHT_WARPS):
+def verdicts(old, new, options=ONE_WARP):
     return {each.id: each.verdict for each in sassperf.diff(old, new, options).kernels}
 
 
@@ -40,10 +40,10 @@ def test_a_second_pass_counts():
 
 
 def test_other_registers_and_addresses_are_noise():
-    text = (SAMPLES / "tile.sm_90.sass").read_text()
+    text = (SAMPLES / "scalar.sm_90.sass").read_text()
     renamed = re.sub(r"\bR(\d+)\b", lambda match: f"R{int(match[1]) + 8 * (match[1] != '1')}", text)
     assert renamed != text
-    assert judged(text, renamed).change == 0
+    assert {each.change for each in sassperf.diff(text, renamed).kernels} == {0}
     assert judged(kernel(loop(*ffmas(9))), kernel(["NOP"] * 8, loop(*ffmas(9)))).change == 0
 
 

@@ -1,0 +1,21 @@
+from dataclasses import replace
+
+import pytest
+
+from sassperf.compare import profiling
+
+PROFILES = {}
+
+
+@pytest.fixture(autouse=True)
+def each_kernel_is_simulated_once(monkeypatch):
+    """These tests compare the same few kernels again and again, and simulating them is most of the time."""
+    profile_kernel = profiling.profile_kernel
+
+    def remembered(analysis, pack=False):
+        key = replace(analysis.listed, input=""), repr(analysis.options)
+        if key not in PROFILES:
+            PROFILES[key] = profile_kernel(analysis, pack=True)
+        return replace(PROFILES[key], input=analysis.listed.input, packed=PROFILES[key].packed * pack)
+
+    monkeypatch.setattr(profiling, "profile_kernel", remembered)
