@@ -28,7 +28,8 @@ _LISTED_LOOPS = 8
 _GLOBAL_LOADS = frozenset({"LDG", "LDGSTS", "UTMALDG", "UBLKCP"})
 _MEMORY_GUESSES = {
     "l1": Assumption("loads-hit-l1", "global loads hit L1, as --memory says"),
-    "l2": Assumption("loads-hit-l2", "global loads hit L2; --memory sets that"),
+    "l2": Assumption("loads-hit-l2", "global loads hit L2, which this SM has to itself; --memory sets that"),
+    "l2-all": Assumption("loads-hit-l2-all", "global loads hit L2, with all SMs at work, as --memory says"),
     "dram": Assumption(
         "loads-from-dram", "global loads come from DRAM, with all SMs at work, as --memory says"
     ),

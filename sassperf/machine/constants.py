@@ -50,6 +50,11 @@ class Constants:
     l2_latency_spread: float
     """How much longer than `l2_latency` the slowest of many lines takes."""
     l2_bytes_per_cycle: float
+    l2_share_bytes_per_cycle: float
+    """One SM's share, with all SMs at work."""
+    store_share_bytes_per_cycle: float
+    dram_access_bytes: int
+    """The least that DRAM sends for a line."""
     dram_latency: float
     dram_latency_spread: float
     dram_bytes_per_cycle: float
@@ -59,6 +64,8 @@ class Constants:
     """Cycles' worth of stores that may wait to leave the SM before they hold up the banks."""
     async_copy_latency: int
     """What cp.async takes more than a load."""
+    async_copy_backlog: int
+    """Lines that cp.async may have asked for before the next one waits in its queue."""
     shared_carveouts: tuple[int, ...]
     """The sizes, in KB, that the driver can give shared memory. L1 has the rest."""
     l1_reserved_bytes: int
@@ -71,9 +78,17 @@ class Constants:
     """From the end of its arithmetic until a wait for it ends, with A in registers."""
     wgmma_shared_latency: int
     """The same with A in shared memory."""
+    wgmma_write_back: int
+    """The part of either latency that follows the arithmetic."""
     wgmma_least_interval: int
+    wgmma_wide_wait: int
+    """What IMAD.WIDE waits under a running wgmma, with its whole scheduler."""
+    wgmma_wide_pause: int
+    """What the wgmma then loses."""
     special_delay_under_wgmma: int
     bulk_copy_latency: int
     """What a bulk copy takes more than a load."""
+    stage_refill_delay: int
+    """From a consumer's arrival on an mbarrier until the producer has issued the next copy."""
     bulk_copy_backlog: int
     """Cycles' worth of data that bulk copies may have asked for before the next one waits."""

@@ -7,6 +7,7 @@ from sassperf.isa.instruction import Operation
 from sassperf.isa.matrix import Matrix, is_matrix
 from sassperf.isa.operands import Immediate, Name, RegisterOperand
 from sassperf.machine.model import Gpu
+from sassperf.timing.routes import load_of, store_of
 from sassperf.timing.sm import op as ops
 from sassperf.timing.sm.op import Op
 from sassperf.timing.workload import MemoryLevel
@@ -14,7 +15,6 @@ from sassperf.timing.workload import MemoryLevel
 WAVEFRONT_BYTES: Final = 128
 
 _READ_LATENCY: Final = 9
-_ASYNC_MMA_ISSUE_INTERVAL: Final = 3
 _ACCUMULATOR_COLUMNS: Final = 8
 """A wgmma reads and writes its accumulators in steps of this many columns."""
 _STREAM_BITS: Final = 48
@@ -36,11 +36,15 @@ def decode_async(op: Op, step: Step, gpu: Gpu, memory: MemoryLevel) -> bool:
         return True
     if opcode == "SYNCS" and "PHASECHK" in modifiers:
         op.kind = ops.MBARRIER_WAIT
-    elif opcode == "SYNCS" and "ARRIVE" in modifiers and amount:
+    elif opcode == "SYNCS" and "ARRIVE" in modifiers and not amount:
+        op.kind = ops.MBARRIER_ARRIVE
+    elif is_bulk_store(operation):
+        op.kind, op.action = ops.BULK_COPY, ops.STORE
+        op.link = store_of(gpu.constants, memory, amount) if amount else None
+    elif amount and (opcode == "SYNCS" or is_bulk_load(operation)):
         # A tensor map hides a copy's size, but the mbarrier is told how many bytes to expect.
-        op.kind = ops.BULK_COPY
-        op.bytes = amount
-        op.in_dram = memory == "dram"
+        op.kind, op.miss_share = ops.BULK_COPY, 1.0
+        op.link = load_of(gpu.constants, memory, amount)
     elif opcode == "UTCBAR":
         op.kind = ops.MMA_COMMIT
     else:
@@ -49,6 +53,17 @@ def decode_async(op: Op, step: Step, gpu: Gpu, memory: MemoryLevel) -> bool:
     op.read_latency = _READ_LATENCY
     op.is_global = True
     return True
+
+
+def is_bulk_store(operation: Operation) -> bool:
+    """UBLKCP names its destination first: `.G.S` copies to global memory."""
+    if operation.opcode in ("UBLKCP", "UBLKRED"):
+        return operation.modifiers[:1] == ("G",)
+    return operation.opcode in ("UTMASTG", "UTMAREDG")
+
+
+def is_bulk_load(operation: Operation) -> bool:
+    return operation.opcode == "UTMALDG" or (operation.opcode == "UBLKCP" and not is_bulk_store(operation))
 
 
 def _async_mma(op: Op, step: Step, gpu: Gpu) -> None:
@@ -75,7 +90,6 @@ def _async_mma(op: Op, step: Step, gpu: Gpu) -> None:
 def _wgmma(op: Op, operation: Operation, matrix: Matrix, gpu: Gpu) -> None:
     constants = gpu.constants
     a_in_registers = isinstance(operation.operands[1], RegisterOperand)
-    op.stall = max(op.stall, _ASYNC_MMA_ISSUE_INTERVAL if constants.variant & 128 else 1)
     op.interval = max(op.interval, constants.wgmma_least_interval)
     op.latency = op.counted + (constants.wgmma_latency if a_in_registers else constants.wgmma_shared_latency)
     op.commits = any(isinstance(operand, Name) and operand.text == "gsb0" for operand in operation.operands)

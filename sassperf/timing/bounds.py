@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final
 
-from sassperf.timing.memory_ops import link_cycles
 from sassperf.timing.program import Program
 from sassperf.timing.roles import Role
 from sassperf.timing.sm import op as ops
@@ -122,7 +121,7 @@ def _demand(role: Role, program: Program, group_size: int) -> dict[str, float]:
             demand["async_counted"] += op.counted * share
             demand["shared"] += op.wavefronts * share
         elif op.kind in (ops.MEMORY, ops.BULK_COPY):
-            _add_memory(op, program, demand)
+            _add_memory(op, demand)
     demand["register_ports"] = max(banks)
     return {resource: cycles / len(role.trips) for resource, cycles in demand.items()}
 
@@ -141,12 +140,14 @@ def _add_pipe(op: Op, demand: dict[str, float]) -> None:
         demand["fma"] += cycles / 2 * (op.pipe == ops.FMA_HEAVY)
 
 
-def _add_memory(op: Op, program: Program, demand: dict[str, float]) -> None:
+def _add_memory(op: Op, demand: dict[str, float]) -> None:
     demand["shared"] += op.wavefronts
     demand["memory_queue"] += op.transfer
-    inbound, outbound = link_cycles(op, program.gpu.constants, program.workload.memory)
-    demand["l2_loads"] += inbound
-    demand["l2_stores"] += outbound
+    if op.link is not None and op.action == ops.STORE:
+        demand["l2_loads"] += op.link.inbound
+        demand["l2_stores"] += op.link.outbound
+    elif op.link is not None:
+        demand["l2_loads"] += op.miss_share * max(op.link.inbound, op.link.outbound)
 
 
 def _reads_past_reuse(op: Op, flagged: dict[tuple[int, int], int], banks: list[int]) -> None:

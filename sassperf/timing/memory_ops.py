@@ -6,6 +6,7 @@ from sassperf.flow.trace import Access, Step
 from sassperf.isa.effects import effects_of
 from sassperf.isa.operands import Address
 from sassperf.machine.constants import Constants
+from sassperf.timing.routes import load_of, store_of
 from sassperf.timing.sm import op as ops
 from sassperf.timing.sm.load_store import WAVEFRONT_CYCLES
 from sassperf.timing.sm.op import Op
@@ -41,6 +42,7 @@ def decode_memory(op: Op, step: Step, constants: Constants, memory: MemoryLevel)
         if not step.lanes:
             latency = constants.shared_latency - 1
             op.is_global = False
+            op.is_filler = True
         elif operation.opcode in _COMMITS:
             op.action = ops.COPY_COMMIT
             op.wavefronts = 0
@@ -62,9 +64,11 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
     operation = step.instruction.operation
     op.is_global = True
     op.lines = access.lines
-    op.bytes = access.sectors * SECTOR_BYTES
     op.wavefronts = max(1, access.lines, access.bytes_per_lane // (2 * _PASS_BYTES))
-    op.in_dram = memory == "dram" and access.space == "global"
+    cost_of = store_of if operation.opcode in _STORES else load_of
+    # Spills are read again so soon that they never leave L2.
+    level = "l2-all" if memory == "dram" and access.space != "global" else memory
+    op.link = cost_of(constants, level, access.sectors * SECTOR_BYTES, access.lines)
     past_l1 = operation.opcode in _ATOMICS or (
         not _PAST_L1.isdisjoint(operation.modifiers)
         and not {"STRONG", "BYPASS"}.isdisjoint(operation.modifiers)
@@ -78,11 +82,3 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
     if op.action == ops.ASYNC_COPY:
         # Data from L2 is written to shared memory without taking turns from the banks' readers.
         op.wavefronts = 0 if op.miss_share else max(op.wavefronts, access.wavefronts)
-
-
-def link_cycles(op: Op, constants: Constants, memory: MemoryLevel) -> tuple[float, float]:
-    """For how long it holds the link to L2, inbound and outbound."""
-    rate = constants.dram_bytes_per_cycle if op.in_dram else constants.l2_bytes_per_cycle
-    if op.action == ops.STORE:
-        return op.bytes / rate * op.in_dram, op.bytes / constants.store_bytes_per_cycle
-    return (1 if op.kind == ops.BULK_COPY else op.miss_share) * op.bytes / rate, 0.0

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from sassperf.timing.pipelines import stage_waits
 from sassperf.timing.program import Program
 from sassperf.timing.sm import op as ops
+from sassperf.timing.stages import stage_waits
 from sassperf.timing.workload import Timing, Workload
 
 

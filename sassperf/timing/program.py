@@ -23,6 +23,7 @@ class Program:
         self.warps = sum(len(role.warps) for role in self.roles)
         self.assumptions: list[Assumption] = []
         self.pipeline = Pipeline(workload, gpu, self.roles)
+        self.assumptions += self.pipeline.assumptions
         self._count_barrier_arrivals()
         if is_loop:
             self._price_caches()
@@ -33,7 +34,7 @@ class Program:
         warps = []
         for role in self.roles:
             trip_cycles = sum(op.stall for op in role.trips[0])
-            for number in role.warps:
+            for number in filter(self.pipeline.takes_first_turn, role.warps):
                 block = number // self.block_warps
                 warps.append(Warp(number, block, role.trips, trip_cycles * block // blocks))
         warps.sort(key=lambda warp: warp.number)
@@ -47,7 +48,9 @@ class Program:
         barriers = []
         for role in self.roles:
             arrivals = [op for op in role.ops() if op.kind in (ops.BARRIER_SYNC, ops.BARRIER_ARRIVE)]
-            in_block = sum(number < self.block_warps for number in role.warps)
+            in_block = sum(
+                number < self.block_warps for number in filter(self.pipeline.takes_first_turn, role.warps)
+            )
             reaching.update(dict.fromkeys((op.barrier for op in arrivals), in_block))
             barriers += arrivals
         for op in barriers:

@@ -30,7 +30,7 @@ class Rate:
 def time_loop(workload: Workload, gpu: Gpu, record: bool = False) -> Timing:
     program = Program(workload, gpu)
     simulator = program.simulator()
-    rate = settled_rate(program, simulator)
+    rate = _with_turns(settled_rate(program, simulator), program.pipeline.turns)
     loads = loads_of(program)
     # A queue that is still filling makes a short simulation look faster than its unit allows.
     cycles = max(rate.cycles, *loads.bounds.values())
@@ -54,15 +54,16 @@ def settled_rate(program: Program, simulator: Simulator) -> Rate:
     length = sum(len(role.trips[0]) * len(role.warps) for role in program.roles)
     period = max(len(role.trips) for role in program.roles)
     trips = max(_FEWEST_TRIPS, period * 2, min(_MOST_TRIPS, _ISSUE_BUDGET // length))
+    warps = len(simulator.warps)
     warm_up = trips // _WARM_UP_SHARE
-    simulator.run(warm_up * program.warps)
+    simulator.run(warm_up * warps)
     stalls_before = simulator.stalls()
     progress, times = [simulator.progress()], [simulator.now]
     for trip in range(warm_up + 1, trips + 1):
-        simulator.run(trip * program.warps)
+        simulator.run(trip * warps)
         progress.append(simulator.progress())
         times.append(simulator.now)
-    done = (progress[-1] - progress[0]) * program.warps
+    done = (progress[-1] - progress[0]) * warps
     if not done:
         return Rate(0.0, {})
     stalls = zip(ops.STALL_NAMES, stalls_before, simulator.stalls(), strict=True)
@@ -70,6 +71,14 @@ def settled_rate(program: Program, simulator: Simulator) -> Rate:
         linear_regression(progress, times).slope,
         {name: (after - before) / done for name, before, after in stalls if after > before},
     )
+
+
+def _with_turns(rate: Rate, turns: int) -> Rate:
+    """One warpgroup was simulated. It sits out the turns of the others."""
+    if turns == 1:
+        return rate
+    waiting = rate.stalls.get("barrier", 0) + rate.cycles * (turns - 1)
+    return Rate(rate.cycles * turns, {**rate.stalls, "barrier": waiting})
 
 
 def _with_named_barrier(program: Program, stalls: dict[str, float]) -> dict[str, float]:
@@ -90,5 +99,5 @@ def _wavefronts(program: Program) -> float:
 
 def _record(program: Program, simulator: Simulator) -> tuple[Issue, ...]:
     simulator.events = []
-    simulator.run(simulator.trips + (_RECORDED_TRIPS + 2) * program.warps)
+    simulator.run(simulator.trips + (_RECORDED_TRIPS + 2) * len(simulator.warps))
     return issues_of(program, simulator.events, skip_first=True)

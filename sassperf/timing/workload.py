@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from sassperf.assumptions import Assumption
 from sassperf.flow.trace import Step, Trace
 
-MemoryLevel = Literal["l1", "l2", "dram"]
+MemoryLevel = Literal["l1", "l2", "l2-all", "dram"]
+"""`l2` is one SM alone on L2; `l2-all` and `dram` are its share with all SMs at work."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from sassperf.flow.trace import Step
 from sassperf.isa.instruction import Operation
 from sassperf.isa.operands import Immediate
 from sassperf.report.text import plural
+from sassperf.timing.routes import route_of
 
 _AHEAD = 0.5
 """A load with this share of the trip's work between it and its use is already a prefetch."""
@@ -49,9 +50,10 @@ def find(loop: HotLoop) -> Fault | None:
 
 def load_latency(loop: HotLoop) -> float:
     constants = loop.gpu.constants
-    latencies = {"l1": constants.l1_latency, "l2": constants.l2_latency, "dram": constants.dram_latency}
+    memory = loop.workload.memory
+    latency = constants.l1_latency if memory == "l1" else route_of(constants, memory).latency
     past_l1 = any({"STRONG", "GPU"} <= set(loop.operation(n).modifiers) for n in loop.positions("LDG"))
-    return max(latencies[loop.workload.memory], constants.l2_latency * past_l1)
+    return max(latency, constants.l2_latency * past_l1)
 
 
 def _exposed_loads(loop: HotLoop, near: float) -> list[int]:

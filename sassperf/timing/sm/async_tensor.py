@@ -3,11 +3,12 @@
 from typing import Final
 
 from sassperf.machine.constants import Constants
-from sassperf.timing.sm.load_store import LoadStoreUnit
 from sassperf.timing.sm.op import NEVER, Op
+from sassperf.timing.sm.rival import Rival
 from sassperf.timing.sm.warp import Warp
 
 WARPGROUP_WARPS: Final = 4
+_RUN_AHEAD: Final = 16
 
 
 class Product:
@@ -26,8 +27,12 @@ class Warpgroup:
 
 
 class AsyncTensorUnit:
-    def __init__(self, constants: Constants, banks: LoadStoreUnit) -> None:
-        self.banks = banks
+    def __init__(self, constants: Constants, rival: Rival) -> None:
+        self.rival = rival
+        self.write_back = constants.wgmma_write_back
+        self.patience = constants.wgmma_wide_wait
+        self.pause = constants.wgmma_wide_pause
+        self.pause_start = -NEVER
         self.depth = constants.async_mma_queue_depth
         self.queue: list[Product] = []
         self.running: Product | None = None
@@ -42,8 +47,11 @@ class AsyncTensorUnit:
         self.warpgroups[warp.number] = warpgroup
 
     def has_room(self, warp: Warp) -> bool:
-        ahead = max(0, warp.async_mmas - self.warpgroups[warp.number].products)
-        return len(self.queue) + ahead < self.depth
+        """Only a warpgroup's first warp sends its products to the queue; the others run ahead."""
+        warpgroup = self.warpgroups[warp.number]
+        if warp.op.by_warpgroup and warp is not warpgroup.warps[0]:
+            return warp.async_mmas - warpgroup.products < _RUN_AHEAD
+        return len(self.queue) + max(0, warp.async_mmas - warpgroup.products) < self.depth
 
     def issue(self, warp: Warp, op: Op, now: int) -> None:
         if not op.by_warpgroup:
@@ -76,12 +84,46 @@ class AsyncTensorUnit:
     def start_next(self) -> None:
         product = self.queue.pop(0)
         self.running = product
-        self.banks.taken_until = product.start + product.op.wavefronts
+        self.rival.start(product.end, product.op.wavefronts / product.op.interval, product.op.by_warpgroup)
         self.next_start = self.queue[0].start if self.queue else NEVER
 
+    def wait_of_wide_result(self, now: int) -> int:
+        """IMAD.WIDE finds no gap in a wgmma's register traffic. After a while the wgmma pauses for it."""
+        running = self.running
+        if now < self.pause_start + self.pause:
+            return max(0, self.pause_start - now)
+        if running is None or now >= running.end or not running.op.by_warpgroup:
+            return 0
+        busy_until = running.end
+        for product in self.queue:
+            if product.start == busy_until:
+                busy_until = product.end
+        if busy_until <= now + self.patience:
+            return busy_until - now
+        self.pause_start = now + self.patience
+        self._postpone(running, now)
+        return self.patience
+
+    def _postpone(self, running: Product, now: int) -> None:
+        running.end += self.pause
+        self.rival.until = running.end
+        for product in self.queue:
+            product.start += self.pause
+            product.end += self.pause
+        self.next_start = self.queue[0].start if self.queue else NEVER
+        self.free += self.pause
+        self.done += self.pause
+        for warp_number, warpgroup in self.warpgroups.items():
+            index = len(warpgroup.groups_done) - 1 if warp_number == warpgroup.warps[0].number else -1
+            while index >= 0 and warpgroup.groups_done[index] > now:
+                warpgroup.groups_done[index] += self.pause
+                index -= 1
+
     def _enqueue(self, op: Op, now: int) -> None:
-        product = Product(op, max(self.free, now + 1))
+        # Most of a wgmma's latency comes before its arithmetic.
+        lead = max(0, op.latency - op.counted - self.write_back) if op.by_warpgroup else 0
+        product = Product(op, max(self.free, now + 1 + lead))
         self.free = product.end
-        self.done = max(self.done, product.start + op.latency)
+        self.done = max(self.done, product.start + op.latency - lead)
         self.queue.append(product)
         self.next_start = self.queue[0].start

@@ -1,23 +1,28 @@
 """The bulk-copy engine (TMA), and the mbarriers on which copies and tcgen05 products report."""
 
+from typing import Final
+
 from sassperf.machine.constants import Constants
-from sassperf.timing.sm.l2_link import L2Link
-from sassperf.timing.sm.op import NEVER, Op
+from sassperf.timing.sm.l2_link import L2Link, Transfer
+from sassperf.timing.sm.op import NEVER, STORE, Op
 from sassperf.timing.sm.warp import Warp
+
+_MANY_LINES: Final = 64
 
 
 class Ring:
     """Stages of shared memory that a block's producer warp fills, in a loop that is not simulated.
 
-    The producer refills a stage as soon as the last consumer has moved on from it.
+    The producer refills a stage once every consumer has handed it back.
     """
 
-    def __init__(self, stages: int, stage_bytes: int, in_dram: bool) -> None:
+    def __init__(self, stages: int, transfer: Transfer) -> None:
         self.stages = stages
-        self.stage_bytes = stage_bytes
-        self.in_dram = in_dram
+        self.transfer = transfer
         self.consumers: list[Warp] = []
-        self.landed = [0] * max(1, stages - 1)
+        self.released: dict[int, int] = {}
+        """How many stages each warp that hands any back is done with."""
+        self.landed: list[int] = []
 
 
 class BulkCopyUnit:
@@ -25,14 +30,23 @@ class BulkCopyUnit:
         self.link = link
         self.latency = constants.bulk_copy_latency
         self.backlog = constants.bulk_copy_backlog
+        self.refill_delay = constants.stage_refill_delay
         self.signalled: dict[tuple[int, int], int] = {}
         self.rings: dict[int, Ring] = {}
 
+    def add_ring(self, block: int, ring: Ring) -> None:
+        """It starts empty, with all of its stages asked for, so that no head start flatters the rate."""
+        self.rings[block] = ring
+        ring.landed = [self._landing(0, ring.transfer) for _ in range(ring.stages)]
+
     def accepts_at(self) -> int:
-        return int(self.link.inbound_free) - self.backlog
+        return int(max(self.link.inbound_free, self.link.outbound_free)) - self.backlog
 
     def copy(self, warp: Warp, op: Op, now: int) -> None:
-        self.signal(warp, op, self._landing(now, op.bytes, op.in_dram))
+        if op.link is not None and op.action == STORE:
+            self.link.store(now, op.link)
+        elif op.link is not None:
+            self.signal(warp, op, self._landing(now, op.link))
 
     def signal(self, warp: Warp, op: Op, time: int) -> None:
         if op.barrier >= 0:
@@ -44,14 +58,32 @@ class BulkCopyUnit:
         landed = self.rings[warp.block].landed
         return landed[warp.stages_taken] if warp.stages_taken < len(landed) else NEVER
 
-    def take_stage(self, warp: Warp, now: int) -> None:
-        ring = self.rings[warp.block]
+    def take_stage(self, warp: Warp, op: Op, now: int) -> None:
         warp.stages_taken += 1
-        slowest = min([consumer.stages_taken for consumer in ring.consumers])
-        if len(ring.landed) < slowest + max(1, ring.stages - 1):
-            ring.landed.append(self._landing(now, ring.stage_bytes, ring.in_dram))
-            for consumer in ring.consumers:
-                consumer.wake(now + 1)
+        self.release_stages(warp, op, now, now)
 
-    def _landing(self, now: int, size: int, in_dram: bool) -> int:
-        return int(self.link.receive(now, size, in_dram)) + self.latency
+    def release_stages(self, warp: Warp, op: Op, now: int, time: int) -> None:
+        if op.stages_kept < 0:
+            return
+        ring = self.rings[warp.block]
+        ring.released[warp.number] = max(ring.released[warp.number], warp.stages_taken - op.stages_kept)
+        while len(ring.landed) < min(ring.released.values()) + ring.stages:
+            self._refill(ring, now, time)
+
+    def break_deadlock(self, now: int) -> bool:
+        """Grants a stage to a ring that must be deeper than was thought."""
+        for ring in self.rings.values():
+            for consumer in ring.consumers:
+                if consumer.op.takes_stage and consumer.stages_taken >= len(ring.landed):
+                    ring.stages += 1
+                    self._refill(ring, now, now)
+                    return True
+        return False
+
+    def _refill(self, ring: Ring, now: int, time: int) -> None:
+        ring.landed.append(self._landing(time, ring.transfer) + self.refill_delay)
+        for consumer in ring.consumers:
+            consumer.wake(now + 1)
+
+    def _landing(self, now: int, transfer: Transfer) -> int:
+        return self.link.load(now, transfer, _MANY_LINES) + self.latency

@@ -17,10 +17,13 @@ from sassperf.timing.sm.op import (
     STORE,
     Op,
 )
+from sassperf.timing.sm.rival import Rival
 from sassperf.timing.sm.warp import Warp
 
 WAVEFRONT_CYCLES: Final = 2
 """For one warp; as many warps are served at once."""
+_COPY_INTERVAL: Final = 2
+"""Between two cp.async that the SM accepts."""
 
 
 class Request:
@@ -43,14 +46,14 @@ class Queue:
     def is_full(self) -> bool:
         return len(self.requests) >= self.depth
 
-    def push(self, request: Request) -> None:
+    def push(self, request: Request, slowdown: int) -> None:
         if not self.requests:
-            self.head_ready = request.issued + request.op.transfer
+            self.head_ready = request.issued + request.op.transfer * slowdown
         self.requests.append(request)
 
-    def pop(self, now: int) -> Request:
+    def pop(self, now: int, slowdown: int) -> Request:
         request = self.requests.pop(0)
-        self.head_ready = now + self.requests[0].op.transfer if self.requests else NEVER
+        self.head_ready = now + self.requests[0].op.transfer * slowdown if self.requests else NEVER
         return request
 
 
@@ -68,8 +71,8 @@ class LoadStoreUnit:
         self.waiting: list[Request] = []
         self.serving: list[Request] = []
         self.pending = 0
-        self.taken_until = 0
-        """Until then an asynchronous MMA has the banks, and it goes first."""
+        self.rival = Rival()
+        self.copy_backlog = constants.async_copy_backlog
         self.loads_done = 0
 
     def submit(self, queue: Queue, warp: Warp, op: Op, now: int) -> None:
@@ -81,18 +84,18 @@ class LoadStoreUnit:
             warp.scoreboards[op.read_scoreboard].expect(LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD)
         warp.in_memory_unit += 1
         self.pending += 1
-        queue.push(Request(warp, op, now))
+        queue.push(Request(warp, op, now), self.rival.slowdown(now))
 
     def step(self, now: int) -> None:
         if now >= self.next_accept and len(self.waiting) < self.capacity:
             self._accept(now)
         if self.waiting and len(self.serving) < WAVEFRONT_CYCLES:
             self._start(now)
-        banks_free = now >= self.taken_until
+        banks_free = self.rival.leaves_banks(now)
         index = 0
         while index < len(self.serving):
             request = self.serving[index]
-            if banks_free or not request.op.wavefronts:
+            if banks_free or not request.op.wavefronts or request.op.is_filler:
                 request.remaining -= 1
             if request.remaining <= 0 and now >= request.not_before:
                 self.serving.pop(index)
@@ -105,9 +108,13 @@ class LoadStoreUnit:
         for turn in range(count):
             queue = self.queues[(self.next_queue + turn) % count]
             if queue.head_ready <= now:
+                is_copy = queue.requests[0].op.action == ASYNC_COPY
+                if is_copy and self.link.outbound_free > now + self.copy_backlog:
+                    continue
+                slowdown = self.rival.slowdown(now)
                 self.next_queue = (self.next_queue + turn + 1) % count
-                self.next_accept = now + self.accept_interval
-                request = queue.pop(now)
+                self.next_accept = now + (_COPY_INTERVAL * slowdown if is_copy else self.accept_interval)
+                request = queue.pop(now, slowdown)
                 self.waiting.append(request)
                 self._release(request, request.op.read_scoreboard, now, now + request.op.read_latency)
                 return
@@ -124,8 +131,8 @@ class LoadStoreUnit:
             self.serving.append(self.waiting.pop(index))
             request.warp.being_served = True
             op = request.op
-            if op.action == STORE:
-                request.not_before = self.link.store(now, op.bytes, op.lines, op.in_dram) - self.store_backlog
+            if op.action == STORE and op.link is not None:
+                request.not_before = self.link.store(now, op.link) - self.store_backlog
 
     def _finish(self, request: Request, now: int) -> None:
         warp, op = request.warp, request.op
@@ -145,10 +152,10 @@ class LoadStoreUnit:
         """L1 returns the loads of all warps in order, so a hit waits behind any earlier miss."""
         done = hit
         warp.misses_due += op.miss_share
-        if op.miss_share and warp.misses_due >= 1.0:
+        if op.miss_share and warp.misses_due >= 1.0 and op.link is not None:
             warp.misses_due -= 1.0
             warp.lines_in_flight = op.lines + (warp.lines_in_flight if warp.loads_done > hit else 0)
-            back = self.link.load(now, op.bytes, op.lines, warp.lines_in_flight, op.in_dram)
+            back = self.link.load(now, op.link, warp.lines_in_flight)
             done = back + op.latency - self.l1_latency
         done = max(done, self.loads_done)
         warp.loads_done = done

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from sassperf.timing.sm.l2_link import Transfer
+
 NEVER: Final = 1 << 40
 
 # What the scheduler does with an instruction.
@@ -19,6 +21,7 @@ MMA_WAIT: Final = 8
 MMA_COMMIT: Final = 9
 MBARRIER_WAIT: Final = 10
 BULK_COPY: Final = 11
+MBARRIER_ARRIVE: Final = 12
 
 # The pipes of one scheduler.
 NO_PIPE: Final = 0
@@ -129,10 +132,11 @@ class Op:
         self.read_latency = 0
         self.wavefronts = 0
         self.lines = 0
-        self.bytes = 0
         self.miss_share = 0.0
         """How often it misses L1."""
-        self.in_dram = False
+        self.link: Transfer | None = None
+        """What it asks of the link to L2, if it gets that far."""
+        self.is_filler = False
 
         self.barrier = -1
         """A named barrier, an mbarrier's address, or the scoreboard of a DEPBAR."""
@@ -140,6 +144,8 @@ class Op:
         """The warps that a barrier waits for, or how many may stay pending in a wait."""
         self.takes_stage = False
         """An mbarrier wait for a stage that another loop fills."""
+        self.stages_kept = -1
+        """If it hands stages back to that loop, how many the warp still holds."""
 
         self.by_warpgroup = False
         self.commits = False

@@ -17,6 +17,7 @@ from sassperf.timing.sm.op import (
     LONG_SCOREBOARD,
     LOOKUP,
     MATH_PIPE_THROTTLE,
+    MBARRIER_ARRIVE,
     MBARRIER_WAIT,
     MEMORY,
     MIO_THROTTLE,
@@ -179,7 +180,6 @@ class Scheduler:
             time = units.lookup.accepts_at()
         elif kind == ASYNC_MMA:
             time = 0 if units.tensor.has_room(warp) else now + 1
-            reason = BARRIER
         elif kind == MMA_WAIT:
             time = units.tensor.groups_done_at(warp, op.count)
             reason = BARRIER
@@ -212,6 +212,8 @@ class Scheduler:
         if op.reads or op.needs_bus or op.holds_bus:
             self._book_running_wgmma(now)
             delay = self.registers.read_fixed(op, now)
+            if op.freeze:
+                delay = max(delay, op.freeze + self.units.tensor.wait_of_wide_result(now))
             if delay:
                 self._freeze(now, delay)
         _release(warp, op, now, now + delay)
@@ -257,10 +259,13 @@ class Scheduler:
             units.barriers.arrive(warp, op, now)
         elif kind == MMA_COMMIT:
             units.copies.signal(warp, op, units.tensor.done)
+            units.copies.release_stages(warp, op, now, units.tensor.done)
+        elif kind == MBARRIER_ARRIVE:
+            units.copies.release_stages(warp, op, now, now)
         elif kind == BULK_COPY:
             units.copies.copy(warp, op, now)
         elif kind == MBARRIER_WAIT and op.takes_stage:
-            units.copies.take_stage(warp, now)
+            units.copies.take_stage(warp, op, now)
         _release(warp, op, now, start)
 
 

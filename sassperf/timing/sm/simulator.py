@@ -56,7 +56,7 @@ class Simulator:
                 following = now + 1
             following = min(following, tensor.next_start)
             if following == NEVER:
-                if not barriers.break_deadlock(now + 1):
+                if not self.units.copies.break_deadlock(now) and not barriers.break_deadlock(now + 1):
                     return
                 following = now + 1
             self.now = max(now + 1, following)

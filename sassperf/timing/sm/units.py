@@ -29,9 +29,9 @@ class InOrderUnit:
 
 class SharedUnits:
     def __init__(self, constants: Constants) -> None:
-        link = L2Link(constants)
+        link = L2Link()
         self.memory = LoadStoreUnit(constants, link)
         self.lookup = InOrderUnit(constants.lookup_queue_depth, 0)
         self.barriers = BarrierUnit(constants)
-        self.tensor = AsyncTensorUnit(constants, self.memory)
+        self.tensor = AsyncTensorUnit(constants, self.memory.rival)
         self.copies = BulkCopyUnit(constants, link)
