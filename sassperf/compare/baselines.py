@@ -118,7 +118,7 @@ def write_baseline(path: Path, options: Options, kernels: Sequence[KernelProfile
     }
     # bzip2 has one encoder, where zlib's forks give different bytes; and its streams may follow each other.
     heading = json.dumps({"format": _CODE_FORMAT, "version": VERSION}).encode() + b"\n"
-    streams = [bz2.compress(heading), *{each.code: each.packed for each in kernels}.values()]
+    streams = [bz2.compress(heading), *{each.code: each.packed for each in kernels if each.packed}.values()]
     try:
         _replace({companion_of(path): b"".join(streams), path: (_laid_out(document) + "\n").encode()})
     except OSError as error:

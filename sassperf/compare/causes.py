@@ -9,6 +9,7 @@ from sassperf.report.text import count, short_name
 
 _NOTABLE = 0.05
 _SHOWN_OPCODES = 4
+_OF_THE_LAUNCH = ("block-assumed", "block-shape", "one-block-resident")
 _COUNTED_TRAITS = {
     "spills": "spills: {} local-memory loads and stores a trip",
     "drains": "wgmma drains: {} a trip",
@@ -21,7 +22,7 @@ def kernel_causes(old: KernelProfile, new: KernelProfile) -> Iterator[str]:
     if old.launch != new.launch:
         yield f"launch: {old.launch or 'unknown'} -> {new.launch or 'unknown'}"
     if old.warps != new.warps:
-        limit = f", limited by {new.limited_by}" if new.limited_by else ""
+        limit = f", limited by {new.limited_by}" if new.limited_by else ", one block each"
         yield f"occupancy: {old.warps} -> {new.warps} warps per SM{limit}"
     if old.sm_share != new.sm_share:
         yield f"clusters fill {old.sm_share:.0%} -> {new.sm_share:.0%} of the SMs"
@@ -46,7 +47,7 @@ def loop_causes(old: LoopProfile, new: LoopProfile, basis: Basis, change: float)
     if change:
         yield from _mix(old, new, basis.ratio)
         yield from _stalls(old, new, basis.ratio, change)
-    if guesses := sorted(set(new.assumptions) - set(old.assumptions)):
+    if guesses := sorted(set(new.assumptions) - {*old.assumptions, *_OF_THE_LAUNCH}):
         yield f"newly assumed: {', '.join(guesses)}"
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from sassperf.analysis.batch import Batch, problem_of
 from sassperf.compare.baselines import Baseline, check_replaceable, read_baseline, write_baseline
+from sassperf.compare.launches import Aligner
 from sassperf.compare.profiles import KernelProfile
 from sassperf.compare.profiling import Running, profile_inputs
 from sassperf.compare.refreshing import CannotCompareError, current_kernels, with_code
@@ -27,7 +29,9 @@ def diff_inputs(
     after = profile_inputs(new, options, running, known=before.results)
     errors = tuple(dict.fromkeys(before.errors + after.errors))
     warnings = tuple(dict.fromkeys(before.warnings + after.warnings))
-    return Comparison(_judged(before.results, after.results, errors, settings), errors, warnings)
+    return Comparison(
+        _judged(before.results, after.results, errors, settings, Aligner(options)), errors, warnings
+    )
 
 
 def store_baseline(
@@ -35,7 +39,7 @@ def store_baseline(
 ) -> Batch[KernelProfile]:
     """Writes nothing if there are errors, since a kernel that is left out would never be checked."""
     check_replaceable(path)
-    batch = profile_inputs(inputs, options, running, pack=True)
+    batch = profile_inputs(inputs, options, running)
     if not batch.errors:
         write_baseline(path, options, batch.results)
     return batch
@@ -55,7 +59,9 @@ def check_budgets(
     ]
     if not budgeted and not errors:
         errors = (Problem(batch.results[0].input, None, "no budget applies to any of the kernels"),)
-    return Comparison(judge([], budgeted, settings, budgets=True), errors, warnings, compared=False)
+    return Comparison(
+        judge([], budgeted, settings, Aligner(options), budgets=True), errors, warnings, compared=False
+    )
 
 
 def check_baseline(
@@ -77,7 +83,7 @@ def check_baseline(
     options = options_for_check(baseline.options, given, path)
     _check_compiler_flags(baseline, given)
     narrow = given.get("kernel")
-    batch = profile_inputs(inputs, replace(options, kernel=narrow or options.kernel), running, pack=update)
+    batch = profile_inputs(inputs, replace(options, kernel=narrow or options.kernel), running)
     new = [kernel for kernel in batch.results if names_kernel(options.kernel or "", kernel.name)]
     entries = [entry for entry in baseline.entries if names_kernel(narrow or "", entry.name)]
     errors, warnings = _problems(batch, settings, narrowed=bool(narrow or options.kernel))
@@ -97,7 +103,9 @@ def check_baseline(
         errors = (
             problem_of(InputError(str(path), f"no kernel of the baseline matches --kernel '{narrow}'")),
         )
-    kernels = _judged(old, new, errors, settings, budgets=True)
+    stored_code = cache(lambda: {each.code: each.packed for each in with_code(baseline, old)})
+    aligner = Aligner(options, lambda kernel: kernel.packed or stored_code()[kernel.code])
+    kernels = _judged(old, new, errors, settings, aligner, budgets=True)
     if update and not errors:
         others = [entry for entry in baseline.entries if not names_kernel(narrow or "", entry.name)]
         kept = with_code(baseline, current_kernels(baseline, others, (), running)) if others else []
@@ -112,7 +120,7 @@ def _first_baseline(
 ) -> Comparison:
     batch = store_baseline(inputs, path, options, running)
     errors, warnings = _problems(batch, settings, narrowed=options.kernel is not None)
-    kernels = _judged([], batch.results, errors, settings, budgets=True)
+    kernels = _judged([], batch.results, errors, settings, Aligner(options), budgets=True)
     notes = () if batch.errors else (f"Stored {path}.",)
     return Comparison(kernels, errors, warnings, notes, updated=not batch.errors)
 
@@ -131,13 +139,14 @@ def _judged(
     new: Sequence[KernelProfile],
     errors: Sequence[Problem],
     settings: CheckSettings,
+    aligner: Aligner,
     budgets: bool = False,
 ) -> tuple[KernelChange, ...]:
     """A kernel that could not be read is an error, and not added or removed as well."""
     if errors and not new:
         return ()
     unread = {problem.kernel for problem in errors}
-    changes = judge(old, new, settings, budgets)
+    changes = judge(old, new, settings, aligner, budgets)
     return tuple(each for each in changes if each.change is not None or each.name not in unread)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from math import prod
 
 from sassperf.compare.code import file_name
 from sassperf.compare.profiles import KernelProfile
@@ -32,7 +33,7 @@ def _told_apart(plain: str, group: list[KernelProfile]) -> list[KernelProfile]:
         ids = [f"{plain}[{each.origin}]" for each in group]
     copies = Counter(ids)
     ids = [
-        f"{id}[threads={each.threads},tile={each.tile}]" if copies[id] > 1 and not each.launch else id
+        f"{id}[threads={prod(each.block)},tile={each.tile}]" if copies[id] > 1 and not each.launch else id
         for id, each in zip(ids, group, strict=True)
     ]
     copies, seen = Counter(ids), Counter[str]()

@@ -43,7 +43,7 @@ def match_kernels(old: Sequence[KernelProfile], new: Sequence[KernelProfile]) ->
         lambda kernel: only_one(names, kernel.key),
         lambda kernel: kernel.origin and (kernel.key, kernel.origin, kernel.launch, kernel.tile),
         lambda kernel: (kernel.key, kernel.code),
-        lambda kernel: (kernel.key, kernel.launch, kernel.threads, kernel.tile),
+        lambda kernel: (kernel.key, kernel.launch, kernel.block, kernel.tile),
         lambda kernel: only_one(launches, (kernel.key, kernel.launch)),
         lambda kernel: (kernel.key, kernel.origin, kernel.launch, kernel.shared_bytes),
         lambda kernel: None if kernel.launch else kernel.key,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sassperf.isa.kernel import Block
 from sassperf.machine.names import parse_arch
 
 Role = Literal["hot", "cold", "remainder", "straight-line"]
@@ -95,7 +96,8 @@ class KernelProfile:
     instructions: int
     registers: int | None = None
     shared_bytes: int = 0
-    threads: int
+    block: Block
+    block_source: Literal["flag", "required", "bound", "assumed"]
     warps: int
     limited_by: str | None = None
     """What limits the warps, where occupancy decides them."""
@@ -105,11 +107,11 @@ class KernelProfile:
     input: str = ""
     """Never stored."""
     packed: bytes = b""
-    """Its compressed record, if a baseline is to be written. Not part of the readable file."""
+    """Its compressed record. Not part of the readable file."""
 
     def __post_init__(self) -> None:
-        if not self.loops or self.sm_share <= 0:
-            raise ValueError("a kernel needs a loop, and a share of the SMs above 0")
+        if not self.loops or min(self.sm_share, self.warps, *self.block) <= 0:
+            raise ValueError("a kernel needs a loop, and a launch above 0")
 
     @property
     def key(self) -> tuple[str, str]:

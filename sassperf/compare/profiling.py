@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from math import prod
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sassperf.advice.linting import loop_findings
 from sassperf.advice.settings import LintSettings
@@ -55,15 +54,14 @@ def profile_inputs(
     inputs: Iterable[Input],
     options: Options,
     running: Running,
-    pack: bool = False,
     known: Iterable[KernelProfile] = (),
 ) -> Batch[KernelProfile]:
-    """Sorted by id. With `pack`, each kernel keeps its code for a baseline.
+    """Sorted by id.
 
     `known` were profiled under the same options, so a kernel with the same name and code is not estimated.
     """
     profiles = {(each.name, each.code): each for each in known}
-    work = partial(_unless_known, {digest(repr(key).encode()) for key in profiles}, pack)
+    work = partial(_unless_known, {digest(repr(key).encode()) for key in profiles})
     batch = analyse_all(inputs, options, work, running.jobs, progress=running.progress)
     if not batch.results and not batch.errors:
         raise UsageError("the inputs hold no kernel to compare")
@@ -76,17 +74,17 @@ def profile_inputs(
     return Batch(identify(kernels), batch.errors, batch.warnings)
 
 
-def _unless_known(known: set[str], pack: bool, analysis: KernelAnalysis) -> KernelProfile | _Known:
+def _unless_known(known: set[str], analysis: KernelAnalysis) -> KernelProfile | _Known:
     """`known` are digests, since they travel to a worker with each kernel and names can be long."""
     kernel = analysis.listed
     if known:
         code = digest(record_of(kernel))
         if digest(repr((kernel.name, code)).encode()) in known:
             return _Known(kernel.input, kernel.name, code)
-    return profile_kernel(analysis, pack)
+    return profile_kernel(analysis)
 
 
-def profile_kernel(analysis: KernelAnalysis, pack: bool = False) -> KernelProfile:
+def profile_kernel(analysis: KernelAnalysis) -> KernelProfile:
     kernel, residency = analysis.listed, analysis.residency
     record = record_of(kernel)
     loops = _loops(analysis) or [_straight_line(analysis)]
@@ -104,14 +102,22 @@ def profile_kernel(analysis: KernelAnalysis, pack: bool = False) -> KernelProfil
         instructions=len(kernel.instructions),
         registers=kernel.resources.registers,
         shared_bytes=residency.shared_per_block,
-        threads=prod(residency.block),
+        block=residency.block,
+        block_source=_block_source(analysis),
         warps=residency.warps,
         limited_by=residency.room.limited_by if by_occupancy else None,
         sm_share=tidy(residency.sm_share, 4) if by_occupancy and residency.sm_share else 1,
         loops=tuple(loops),
         input=kernel.input,
-        packed=bz2.compress(record) if pack else b"",
+        packed=bz2.compress(record),
     )
+
+
+def _block_source(analysis: KernelAnalysis) -> Literal["flag", "required", "bound", "assumed"]:
+    if analysis.options.block:
+        return "flag"
+    resources = analysis.listed.resources
+    return "required" if resources.required_block else "bound" if resources.max_threads else "assumed"
 
 
 def _loops(analysis: KernelAnalysis) -> list[LoopProfile]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 from sassperf.compare.basis import Basis, choose_basis, common_basis
 from sassperf.compare.budgets import violations_of
 from sassperf.compare.causes import kernel_causes, loop_causes
+from sassperf.compare.launches import Aligned, Aligner
 from sassperf.compare.likeness import ALIKE, likeness
 from sassperf.compare.matching import match_kernels, match_loops
 from sassperf.compare.profiles import KernelProfile, LoopProfile
@@ -22,11 +23,15 @@ class _Pair(NamedTuple):
 
 
 def judge(
-    old: Sequence[KernelProfile], new: Sequence[KernelProfile], settings: CheckSettings, budgets: bool = False
+    old: Sequence[KernelProfile],
+    new: Sequence[KernelProfile],
+    settings: CheckSettings,
+    aligner: Aligner,
+    budgets: bool = False,
 ) -> tuple[KernelChange, ...]:
     """The failures first, and the worst first among them."""
     matching = match_kernels(old, new)
-    judged = [(after, _compare(before, after, settings)) for before, after in matching.pairs]
+    judged = [(after, _compare(aligner.align(before, after), settings)) for before, after in matching.pairs]
     judged += [(kernel, _change(kernel, "added")) for kernel in matching.new]
     changes = [
         replace(change, violations=violations_of(kernel, settings)) if budgets else change
@@ -48,7 +53,8 @@ def _change(kernel: KernelProfile, verdict: Verdict) -> KernelChange:
     )
 
 
-def _compare(old: KernelProfile, new: KernelProfile, settings: CheckSettings) -> KernelChange:
+def _compare(versions: Aligned, settings: CheckSettings) -> KernelChange:
+    old, new, launch_remarks = versions
     threshold = settings.threshold_for(new.name)
     loops, remarks = _hot_pairs(old.loops, new.loops)
     pairs = [_priced(before, after, old.sm_share / new.sm_share) for before, after in loops]
@@ -61,7 +67,7 @@ def _compare(old: KernelProfile, new: KernelProfile, settings: CheckSettings) ->
         verdict, deciding = "improved", best
     others = [pair for pair in pairs if pair is not deciding]
     notable = 0 if verdict == "unchanged" else deciding.change
-    causes = [*remarks, *kernel_causes(old, new), *loop_causes(*deciding[:3], notable)]
+    causes = [*remarks, *kernel_causes(old, new), *loop_causes(*deciding[:3], notable), *launch_remarks]
     causes += [
         f"the hot loop at {pair.new.place} also changed, by {pair.change:+.1%}"
         for pair in others

@@ -12,10 +12,10 @@ def each_kernel_is_simulated_once(monkeypatch):
     """These tests compare the same few kernels again and again, and simulating them is most of the time."""
     profile_kernel = profiling.profile_kernel
 
-    def remembered(analysis, pack=False):
+    def remembered(analysis):
         key = replace(analysis.listed, input=""), repr(analysis.options)
         if key not in PROFILES:
-            PROFILES[key] = profile_kernel(analysis, pack=True)
-        return replace(PROFILES[key], input=analysis.listed.input, packed=PROFILES[key].packed * pack)
+            PROFILES[key] = profile_kernel(analysis)
+        return replace(PROFILES[key], input=analysis.listed.input)
 
     monkeypatch.setattr(profiling, "profile_kernel", remembered)
