@@ -1,8 +1,8 @@
 """Runs the commands that README.md and docs/ quote, and pastes in what they print.
 
-A `console` block is kept true if each of its commands starts with `$ sassperf` and it
-is not marked `console illustration`. Commands run from the repository's root, and may be piped through
-`head`, `grep` and the like.
+A `console` block is kept true if each of its commands starts with `$ sassperf` or `$ python -m samples`
+and it is not marked `console illustration`. Commands run from the repository's root, and may be piped
+through `head`, `grep` and the like.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BLOCK = re.compile(r"^```console\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)$", re.MULTILINE)
-PRELUDE = f'sassperf() {{ {shlex.quote(sys.executable)} -m sassperf "$@"; }}; '
+PRELUDE = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}; sassperf() {{ python -m sassperf "$@"; }}; '
 
 
 def pages() -> list[Path]:
@@ -37,7 +37,7 @@ def transcript(command: str) -> str:
 
 def refreshed_block(block: re.Match[str]) -> str:
     commands = COMMAND.findall(block[1])
-    if not commands or not all(each.startswith("sassperf ") for each in commands):
+    if not commands or not all(each.startswith(("sassperf ", "python -m samples.")) for each in commands):
         return block[0]
     return "```console\n" + "".join(map(transcript, commands)) + "```"
 

@@ -74,6 +74,7 @@ def _finding(name: str, severity: Severity, fault: Fault, gain: float, analysis:
     file, line = first.source or listed
     remedy = fault.remedy if isinstance(fault.remedy, str) else fault.remedy()
     price = f"Mending it gains {count(gain)} of {count(cycles)} cycles a trip ({percent(gain / cycles)})"
+    doubt = " The launch is a guess: give --warps and --block to be sure." * fault.doubtful
     return Finding(
         rule=name,
         severity=severity,
@@ -84,7 +85,7 @@ def _finding(name: str, severity: Severity, fault: Fault, gain: float, analysis:
         address=first.address,
         file=file,
         line=line,
-        message=f"{fault.cause}. {price}. {remedy}.",
+        message=f"{fault.cause}. {price}. {remedy}.{doubt}",
         cause=fault.cause,
         remedy=remedy,
         cycles=round(gain, 2),

@@ -7,7 +7,7 @@ from sassperf.advice.findings import SEVERITIES, Finding, LintReport
 from sassperf.report.documents import json_document
 from sassperf.report.text import plural, printable, short_name, wrap
 
-_NAME_WIDTH = 60
+_NAME_WIDTH = 120
 _INDENT = "    "
 _GITHUB_LEVELS = {"note": "notice", "warning": "warning", "error": "error"}
 _GITHUB_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

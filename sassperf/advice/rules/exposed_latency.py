@@ -14,8 +14,8 @@ from sassperf.timing.routes import route_of
 _AHEAD = 0.5
 """A load with this share of the trip's work between it and its use is already a prefetch."""
 # Nearly every loop that loads waits a little. These shares of a trip mark one that does little else.
-_MOST_BUSY = 0.6
-_LEAST_WAITING = 1 / 3
+_MOST_BUSY = 0.75
+_LEAST_WAITING = 0.25
 
 
 def find(loop: HotLoop) -> Fault | None:

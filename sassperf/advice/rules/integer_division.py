@@ -11,7 +11,7 @@ from sassperf.isa.instruction import Instruction, Operation
 from sassperf.report.text import plural
 
 _CORRECTIONS = 2
-_ADDITIONS = frozenset({"IADD3", "IADD", "VIADD", "IMAD", "MOV", "SEL"})
+_FIXES = frozenset({"IADD3", "IADD", "VIADD", "IMAD", "MOV", "SEL", "LOP3"})
 _WIDE_PRODUCTS = 4
 """What a 64-bit multiplication by a reciprocal takes."""
 
@@ -77,9 +77,21 @@ def _corrections(loop: HotLoop, quotient: int) -> set[int]:
         tests = {
             test for n in values for test in loop.consumers(n) if _compares_unsigned(loop.operation(test))
         }
-        values = {fix for n in tests for fix in loop.consumers(n) if loop.operation(fix).opcode in _ADDITIONS}
+        values = {fix for n in tests for fix in loop.consumers(n) if loop.operation(fix).opcode in _FIXES}
         found |= tests | values
-    return found
+    return found | _special_cases(loop, values)
+
+
+def _special_cases(loop: HotLoop, results: set[int]) -> set[int]:
+    """The result is negated if the signs differ, and replaced if the divisor is zero."""
+    uses = {use for n in results for use in loop.consumers(n)}
+    fixes = {n for n in uses if _is_conditional(loop.operation(n))}
+    tests = {each.producer for n in fixes for each in loop.inputs[n] if each.register.file == "P"}
+    return fixes | {test for test in tests if fixes.issuperset(loop.consumers(test))}
+
+
+def _is_conditional(operation: Operation) -> bool:
+    return operation.opcode == "SEL" or (operation.guard is not None and operation.opcode in _FIXES)
 
 
 def _compares_unsigned(operation: Operation) -> bool:
