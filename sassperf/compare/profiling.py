@@ -32,6 +32,8 @@ from sassperf.timing.workload import Workload
 # Cold loops are kept in case the next build ranks them higher.
 _MOST_COLD_LOOPS = 5
 _SHOWN_STALL_SHARE = 0.05
+# In operations. The remainder of so short a loop is nearly as long as the unrolled loop, and so ranks as hot.
+_MOSTLY_OVERHEAD = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,10 +126,11 @@ def _loops(analysis: KernelAnalysis) -> list[LoopProfile]:
     hot = _deciding_loops(analysis)
     cold = [loop for loop in analysis.loops if loop not in hot][:_MOST_COLD_LOOPS]
     profiles = [_loop(loop, "hot") for loop in hot] + [_loop(loop, "cold") for loop in cold]
-    return [
+    profiles = [
         replace(each, role="remainder") if any(_is_remainder(each, main) for main in profiles) else each
         for each in profiles
     ]
+    return sorted(profiles, key=lambda each: not each.is_hot)
 
 
 def _deciding_loops(analysis: KernelAnalysis) -> list[LoopAnalysis]:
@@ -155,7 +158,8 @@ def _is_remainder(loop: LoopProfile, main: LoopProfile) -> bool:
     """It takes the elements that an unrolled loop leaves over, and looks just like that loop not unrolled."""
     apart = loop.end < main.start or main.end < loop.start
     shorter = 0 < loop.work.step < main.work.step and loop.work.operations < main.work.operations
-    return not loop.is_hot and apart and shorter and likeness(loop.mnemonics, main.mnemonics) >= ALIKE
+    minor = not loop.is_hot or (main.is_hot and loop.work.operations <= _MOSTLY_OVERHEAD)
+    return minor and apart and shorter and likeness(loop.mnemonics, main.mnemonics) >= ALIKE
 
 
 def _loop(loop: LoopAnalysis, role: Role) -> LoopProfile:

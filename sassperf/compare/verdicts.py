@@ -14,6 +14,10 @@ from sassperf.compare.profiles import KernelProfile, LoopProfile
 from sassperf.compare.results import KernelChange, LoopChange, LoopFigures, Verdict
 from sassperf.compare.settings import CheckSettings
 
+Loops = tuple[LoopProfile, LoopProfile]
+
+_UNKNOWN_TRIPS = frozenset({"inner-loop-trips", "inner-loop-cut"})
+
 
 class _Pair(NamedTuple):
     old: LoopProfile
@@ -92,21 +96,38 @@ def _priced(old: LoopProfile, new: LoopProfile, idle_sms: float) -> _Pair:
     return _Pair(old, new, basis, round(after / before * idle_sms - 1, 4) + 0.0)
 
 
-def _hot_pairs(
-    old: Sequence[LoopProfile], new: Sequence[LoopProfile]
-) -> tuple[list[tuple[LoopProfile, LoopProfile]], list[str]]:
+def _hot_pairs(old: Sequence[LoopProfile], new: Sequence[LoopProfile]) -> tuple[list[Loops], list[str]]:
     """The loops that are hot in either build, the main one first; and remarks on those without a partner."""
     matching = match_loops(old, new)
     pairs = [pair for pair in matching.pairs if pair[0].is_hot or pair[1].is_hot]
     pairs.sort(key=lambda pair: (old.index(pair[0]), new.index(pair[1])))
+    outer = [_outermost(pair, matching.pairs) for pair in pairs]
+    remarks = [
+        f"inner loop: {cause}"
+        for pair, around in zip(pairs, outer, strict=True)
+        if around is not pair
+        for cause in loop_causes(*pair, choose_basis(pair[0].work, pair[1].work), 0)
+    ]
+    pairs = list({id(pair): pair for pair in outer}.values())
     gone = _further_work(matching.old, [before for before, _ in pairs])
     come = _further_work(matching.new, [after for _, after in pairs])
     pairs[0] = _joined(pairs[0][0], gone), _joined(pairs[0][1], come)
-    remarks = [f"the hot loop at {loop.place} is gone; its cycles count for the old build" for loop in gone]
+    remarks += [f"the hot loop at {loop.place} is gone; its cycles count for the old build" for loop in gone]
     remarks += [
         f"a new hot loop at {loop.place} is counted, with as many trips as the main one" for loop in come
     ]
     return pairs, remarks
+
+
+def _outermost(pair: Loops, pairs: Sequence[Loops]) -> Loops:
+    """A loop of known trips is part of the one around it, whose time says how much its change matters."""
+
+    def holds(outer: LoopProfile, inner: LoopProfile) -> bool:
+        exact = _UNKNOWN_TRIPS.isdisjoint(outer.assumptions)
+        return exact and outer.start <= inner.start and inner.end <= outer.end
+
+    around = [each for each in pairs if holds(each[0], pair[0]) and holds(each[1], pair[1])]
+    return max([pair, *around], key=lambda each: each[0].end - each[0].start)
 
 
 def _further_work(unmatched: Iterable[LoopProfile], matched: Sequence[LoopProfile]) -> list[LoopProfile]:

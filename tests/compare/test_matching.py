@@ -117,3 +117,30 @@ def test_occupancy_counts_unless_the_warps_are_fixed(tmp_path):
     assert change.verdict == "regressed"
     assert re.fullmatch(r"occupancy: \d+ -> 4 warps per SM, limited by shared", change.causes[0])
     assert judged(old, new, sassperf.Options(warps=4)).verdict == "unchanged"
+
+
+def nested(unroll):
+    """Eight elements in an inner loop, and a long rest. With `unroll` 8 there is no inner loop."""
+    inner = [
+        *ffmas(unroll),
+        f"IADD3 R3, R3, {unroll:#x}, RZ",
+        "ISETP.NE.AND P1, PT, R3, 0x8, PT",
+        "@P1 BRA 0x50",
+    ]
+    return kernel(loop("MOV R3, RZ", *(ffmas(8) if unroll == 8 else inner), *DOUBLES[:4]))
+
+
+@pytest.mark.parametrize("old", [4, 8])
+def test_an_inner_loop_of_known_trips_is_judged_by_the_outer_one(old):
+    change = judged(nested(old), nested(1))
+    assert change.verdict == "regressed"
+    assert [(each.old.start, each.new.start, each.work_ratio) for each in change.loops] == [(0x40, 0x40, 1)]
+
+
+def test_the_remainder_of_a_very_short_loop_is_not_its_counterpart():
+    square = ["IMAD R10, R10, R10, R11"]
+    unrolled = kernel(
+        loop(*square * 4, step=4), loop(*square, "IADD3 R3, R3, 0x1, RZ", "IADD3 R5, R5, 0x1, RZ")
+    )
+    change = judged(unrolled, kernel(loop(*square)))
+    assert (change.verdict, [each.work_ratio for each in change.loops]) == ("regressed", [0.25])
