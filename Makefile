@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LISTINGS := $(wildcard samples/*.sass samples/*/*.sass)
 
-.PHONY: demo test lint check baseline samples docs accuracy installs clean
+.PHONY: demo test lint check baseline samples docs accuracy installs extension clean
 
 demo: $(VENV)/.base  ## Set up, then estimate a sample
 	$(BIN)/sassperf estimate samples/hgemm.sm_80.sass --arch sm_80 --warps 8
@@ -33,6 +33,9 @@ accuracy: $(VENV)/.corpus  ## Score the whole corpus, and rewrite the tables and
 
 installs: $(VENV)/.dev  ## Install from a wheel, an sdist and a git URL, and estimate a listing with each
 	$(BIN)/python .ci/installs.py
+
+extension:  ## Test the VS Code extension, and package it as editors/vscode/sassperf.vsix
+	cd editors/vscode && npm ci --ignore-scripts --no-audit --no-fund && npm test && npm run package
 
 clean:
 	rm -rf $(VENV) build dist sassperf.egg-info

@@ -70,14 +70,17 @@ def _add_profiles(view: View, profiles: Sequence[InstructionProfile], lines: Map
         hint = [f"cycle {profile.issue_cycle:.0f}"]
         if stalled := round(profile.stall_cycles):
             hint[0] += f" after {stalled} {next(iter(profile.stalls))}"
-        if profile.conflict_degree > 1:
-            hint.append(f"{count(profile.conflict_degree)}-way conflict")
-        view.hints[line] = ", ".join(hint)
+        view.hints[line] = ", ".join(hint + _conflict_hint([profile]))
         stalls = stalls_in_words(profile)
         facts = [f"issues at cycle {count(profile.issue_cycle)}{f', after {stalls}' if stalls else ''}"]
         facts += conflict_notes(profile) + notes(profile, by_address)
         facts += ["in the critical recurrence"] * profile.in_recurrence
         view.hovers[line].append("\n".join(facts))
+
+
+def _conflict_hint(profiles: Sequence[InstructionProfile]) -> list[str]:
+    degree = max(profile.conflict_degree for profile in profiles)
+    return [f"{count(degree)}-way conflict"] if degree > 1 else []
 
 
 def _described(instruction: Instruction, gpu: Gpu) -> str:
@@ -183,7 +186,8 @@ def _add_line(
     view: View, place: SourceLine, profiles: Sequence[InstructionProfile], total: float, name: str
 ) -> None:
     cost = line_cost(Place(*place), profiles, total)
-    view.hints.setdefault(place.line, f"{plural(round(cost.cycles), 'cycle')}, {cost.share:.0%}")
+    hint = [plural(round(cost.cycles), "cycle"), f"{cost.share:.0%}", *_conflict_hint(profiles)]
+    view.hints.setdefault(place.line, ", ".join(hint))
     share = f"{count(cost.cycles)} cycles of a warp's trip ({percent(cost.share)})"
     lines = [f"{name}{share} in {plural(cost.instructions, 'instruction')}"]
     lines += dict.fromkeys(note for profile in profiles for note in conflict_notes(profile))

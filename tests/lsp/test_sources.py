@@ -75,7 +75,7 @@ def test_a_finding_appears_on_the_call_and_in_the_header(source, tmp_path):
 
         # Typing compiles nothing, and what is shown moves with its line.
         editor.change(source, "// note\n", (0, 0))
-        assert loop + 1 in editor.lenses(source) and "cycles" in editor.hints(source)[call + 1]
+        assert loop + 1 in editor.lenses(source) and "32-way conflict" in editor.hints(source)[call + 1]
         assert [each for each in editor.unread if "diagnostics" in each.get("params", {})] == []
 
         editor.open(header, language="cuda-cpp")
