@@ -33,6 +33,7 @@ CODES = (
     "loads-hit-l2",
     "loads-hit-l2-all",
     "stages-assumed",
+    "paced-by-partner",
     "consumers-take-turns",
     "bulk-store-size",
     "loop-not-reached",

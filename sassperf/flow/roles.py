@@ -26,7 +26,10 @@ def smallest_block(kernel: Kernel, launch: Launch | None = None) -> int | None:
     counts = [_numbers(operation)[1:2] for operation in operations if operation.opcode == "BAR"]
     threads = max((count[0] for count in counts if count), default=0)
     if threads or any(operation.opcode != "BAR" for operation in operations):
-        threads = max(threads, _threads_for_roles(kernel, launch or Launch(), operations))
+        for_roles = _threads_for_roles(kernel, launch or Launch(), operations)
+        # Register budgets settle it: a barrier counts a warp twice if it arrives early and waits later.
+        budgeted = for_roles and any(operation.opcode == "USETMAXREG" for operation in operations)
+        threads = for_roles if budgeted else max(threads, for_roles)
     return min(threads, kernel.resources.max_threads or _MOST_THREADS) or None
 
 

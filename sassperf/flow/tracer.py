@@ -1,5 +1,6 @@
 """Gives the Trace of each of a kernel's loops under one launch."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 from sassperf.flow.banks import SharedAccess
@@ -71,7 +72,11 @@ class Tracer:
             return ()
         earlier = self._program.leading_to(cycle)
         partners = []
-        for other in find_loops(self.kernel):
+        candidates = find_loops(self.kernel)
+        if _has(loop, _MBARRIERS):
+            # A producer's loop over stages says more than the copying loop inside it.
+            candidates = tuple(sorted(candidates, key=lambda other: not _fills_stages(other)))
+        for other in candidates:
             rival = self._cycles[other.header]
             if (
                 len(busy) == warps
@@ -178,6 +183,14 @@ def _fewest_trips(walker: Walker, cycle: Cycle, trips: list[list[Visit]]) -> int
 
 def _in_phase(trips: list[list[Visit]], first: int, length: int) -> list[list[Visit]]:
     return [trips[first + (n - first) % length] for n in range(length)]
+
+
+def _has(loop: Loop, opcodes: Collection[str]) -> bool:
+    return any(instruction.operation.opcode in opcodes for instruction in loop.instructions)
+
+
+def _fills_stages(loop: Loop) -> bool:
+    return loop.tensor or (_has(loop, _MBARRIERS) and _has(loop, ("LDG", "LDGSTS", "UTMALDG", "UBLKCP")))
 
 
 def _barriers(trace: Trace) -> set[int]:

@@ -34,7 +34,7 @@ class Pipeline:
         supplies = [supply for partner in workload.partners if (supply := supply_of(partner))]
         self.stage_bytes, self.stages = max(supplies, default=Supply(0, 0))
         self.transfer = load_of(gpu.constants, workload.memory, self.stage_bytes)
-        if supplies and self._mark_stages():
+        if self.stage_bytes and self._mark_stages():
             self._assume_depth()
             self._find_turns()
 
@@ -109,9 +109,9 @@ class Pipeline:
         """An mbarrier that this loop waits on and never signals is filled by a partner's copies."""
         signalled = {op.barrier for role in self.roles for op in role.ops() if op.kind == ops.BULK_COPY}
         for role in self.roles:
-            for trip, steps in zip(role.trips, role.steps, strict=True):
-                for position in stage_waits(steps):
-                    trip[position].takes_stage = trip[position].barrier not in signalled
+            period = list(role.ops())
+            for position in stage_waits(role.steps):
+                period[position].takes_stage = period[position].barrier not in signalled
         consumers = [role for role in self.roles if any(op.takes_stage for op in role.ops())]
         if not sum(mark_releases(list(role.ops())) for role in consumers):
             # With no arrival in sight, taking a stage hands back the one before.
@@ -130,7 +130,7 @@ class Pipeline:
         """In a ping-pong kernel one warpgroup multiplies while the other writes its tile out."""
         warpgroups = {self._warpgroup(warp) for role in self.roles for warp in role.warps}
         first = self.roles[0]
-        taken = sum(op.takes_stage for op in first.trips[0])
+        taken = sum(op.takes_stage for op in first.ops()) / len(first.trips)
         if len(warpgroups) > 1 and reads_whole_stages(first.steps[0], taken, self.stage_bytes):
             self.turns = len(warpgroups)
             message = f"{self.turns} warpgroups take turns in this loop, since each needs whole stages"

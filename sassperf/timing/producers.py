@@ -1,38 +1,68 @@
-"""A producer's loop, which runs at the pace of the loop that empties its stages."""
+"""A producer's loop and its consumers' loop, which both run at the pace of the slower."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Final
 
-from sassperf.timing.program import Program
-from sassperf.timing.sm import op as ops
-from sassperf.timing.stages import stage_waits
+from sassperf.assumptions import Assumption
+from sassperf.flow.trace import Trace
+from sassperf.timing.stages import Supply, distinct_trips, stages_per_trip, supply_of
 from sassperf.timing.workload import Timing, Workload
 
+_LOADS_BY_THREADS: Final = frozenset({"LDG", "LDGSTS"})
 
-def paced_by_consumers(timing: Timing, program: Program, cycles_of: Callable[[Workload], float]) -> Timing:
-    """A producer can refill a stage no sooner than its consumers empty one."""
-    workload = program.workload
-    copies = any(
-        op.kind == ops.BULK_COPY or op.action == ops.ASYNC_COPY for role in program.roles for op in role.ops()
-    )
-    stages = max(len(stage_waits(role.steps[0])) for role in program.roles)
-    computes = any(op.kind == ops.ASYNC_MMA or op.is_matrix for role in program.roles for op in role.ops())
-    if computes or not copies or not stages:
+Timer = Callable[[Workload], Timing]
+
+
+def paced_by_partners(timing: Timing, workload: Workload, time: Timer) -> Timing:
+    stages = stages_per_trip(workload.trace) if workload.partners else 0
+    if not stages:
         return timing
-    cycles = timing.cycles
-    for partner in workload.partners:
-        trips = [trips[0] for trips in partner.warps if trips]
-        taken = max((len(stage_waits(trip)) for trip in trips), default=0)
-        if (
-            taken
-            and any(partner.warps[: workload.warps])
-            and any(step.matrix for trip in trips for step in trip)
-        ):
-            pace = cycles_of(replace(workload, trace=partner, partners=(workload.trace,)))
-            cycles = max(cycles, pace * stages / taken)
-    if cycles == timing.cycles:
+    partners = [
+        each for each in workload.partners if any(each.warps[: workload.warps]) and stages_per_trip(each)
+    ]
+    if _multiplies(workload.trace):
+        largest = sorted(workload.partners, key=lambda each: supply_of(each) or Supply(0, 0))[-1]
+        producers = [each for each in partners if each is largest and _copies_by_threads(each)]
+        paces = [_producers_pace(workload, each, time) for each in producers]
+        stages *= timing.turns
+    elif supply_of(workload.trace):
+        paces = [_consumers_pace(workload, each, time) for each in partners if _multiplies(each)]
+    else:
+        return timing
+    cycles = stages * max(paces, default=0)
+    if cycles <= timing.cycles:
         return timing
     waiting = timing.stalls.get("long_scoreboard", 0) + cycles - timing.cycles
+    paced = Assumption(
+        "paced-by-partner", "the loop waits for the other end of its ring, which is timed apart"
+    )
     return replace(
-        timing, cycles=cycles, bottleneck="barrier", stalls={**timing.stalls, "long_scoreboard": waiting}
+        timing,
+        cycles=cycles,
+        bottleneck="barrier",
+        stalls={**timing.stalls, "long_scoreboard": waiting},
+        assumptions=(*timing.assumptions, paced),
+    )
+
+
+def _consumers_pace(workload: Workload, consumers: Trace, time: Timer) -> float:
+    """Cycles a stage."""
+    timing = time(replace(workload, trace=consumers, partners=(workload.trace,)))
+    return timing.cycles / (stages_per_trip(consumers) * timing.turns)
+
+
+def _producers_pace(workload: Workload, producer: Trace, time: Timer) -> float:
+    return time(replace(workload, trace=producer, partners=())).cycles / stages_per_trip(producer)
+
+
+def _multiplies(trace: Trace) -> bool:
+    return any(step.matrix for trips in distinct_trips(trace) for step in trips[0])
+
+
+def _copies_by_threads(trace: Trace) -> bool:
+    """A warp that only starts bulk copies is never the slower."""
+    steps = [step for trips in distinct_trips(trace) for step in trips[0] if step.lanes]
+    return any(step.instruction.operation.opcode in _LOADS_BY_THREADS for step in steps) and not _multiplies(
+        trace
     )

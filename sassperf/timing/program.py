@@ -51,7 +51,9 @@ class Program:
             in_block = sum(
                 number < self.block_warps for number in filter(self.pipeline.takes_first_turn, role.warps)
             )
-            reaching.update(dict.fromkeys((op.barrier for op in arrivals), in_block))
+            # A warp that arrives early and waits later is counted twice.
+            for barrier, _ in {(op.barrier, op.kind) for op in arrivals}:
+                reaching[barrier] += in_block
             barriers += arrivals
         for op in barriers:
             op.count = min(op.count or self.block_warps, reaching[op.barrier])

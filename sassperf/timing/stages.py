@@ -16,29 +16,50 @@ class Supply(NamedTuple):
     """0 if the mbarriers' addresses are unknown."""
 
 
-def stage_waits(trip: Trip) -> list[int]:
-    """Where a trip waits on an mbarrier. A peek before the real wait is not counted."""
+def stage_waits(trips: tuple[Trip, ...]) -> list[int]:
+    """Where the trips, laid end to end, first wait for each stage. Asking again is not counted."""
+    steps = [step for trip in trips for step in trip]
     waits: list[int] = []
     worked = True
-    for position, step in enumerate(trip):
+    for position, step in enumerate(steps):
         operation = step.instruction.operation
         if operation.opcode == "SYNCS" and "PHASECHK" in operation.modifiers and step.lanes:
-            if worked or (step.sync is not None and step.sync != trip[waits[-1]].sync):
+            if worked or _barrier(step) not in (None, _barrier(steps[waits[-1]])):
                 waits.append(position)
             worked = False
         elif step.matrix is not None or step.access is not None or step.sync is not None:
             worked = True
-    return waits
+    barriers = [_barrier(steps[position]) for position in waits]
+    if None in barriers or len(set(barriers)) == 1:
+        return waits
+    # A loop may peek at its next stage a trip ahead.
+    again = {
+        steps[waits[at]].instruction.address for at in range(len(waits)) if barriers[at] == barriers[at - 1]
+    }
+    return [position for position in waits if steps[position].instruction.address not in again]
+
+
+def stages_per_trip(trace: Trace) -> float:
+    return max((len(stage_waits(trips)) / len(trips) for trips in distinct_trips(trace)), default=0)
+
+
+def distinct_trips(trace: Trace) -> list[tuple[Trip, ...]]:
+    return list({id(trips): trips for trips in trace.warps if trips}.values())
+
+
+def _barrier(step: Step) -> int | None:
+    return None if step.sync is None else step.sync.barrier
 
 
 def supply_of(producer: Trace) -> Supply | None:
     """What a loop brings for each stage, and into how many. None if it copies nothing."""
     supplied = 0.0
     barriers = set()
-    for trips in producer.warps:
-        waits = [trip[position] for trip in trips for position in stage_waits(trip)]
-        barriers |= {step.sync.barrier for step in waits if step.sync is not None}
-        supplied += sum(_bytes_copied(step) for trip in trips for step in trip) / max(1, len(waits))
+    for trips in filter(None, producer.warps):
+        steps = [step for trip in trips for step in trip]
+        waits = stage_waits(trips)
+        barriers |= {_barrier(steps[position]) for position in waits}
+        supplied += sum(map(_bytes_copied, steps)) / (len(waits) or len(trips))
     return Supply(round(supplied), len(barriers - {None})) if supplied else None
 
 
@@ -46,7 +67,7 @@ def _bytes_copied(step: Step) -> int:
     opcode = step.instruction.operation.opcode
     if opcode == "SYNCS" and step.sync is not None and step.lanes:
         return step.sync.amount or 0
-    if opcode == "LDGSTS" and step.access is not None:
+    if opcode in ("LDGSTS", "LDG") and step.access is not None:
         return step.access.bytes_per_lane * step.lanes
     return 0
 
@@ -69,7 +90,7 @@ def mark_releases(period: list[Op]) -> bool:
     return any(op.stages_kept >= 0 for op in period)
 
 
-def reads_whole_stages(trip: Trip, stages_taken: int, stage_bytes: int) -> bool:
+def reads_whole_stages(trip: Trip, stages_taken: float, stage_bytes: int) -> bool:
     """Whether one warpgroup's tile accounts for all of a stage, so that no other can share it."""
     products = [step for step in trip if step.matrix is not None and step.lanes]
     shapes = {step.matrix for step in products if step.matrix is not None}

@@ -7,7 +7,7 @@ from typing import Final
 from sassperf.machine.model import Gpu
 from sassperf.timing.bounds import bottleneck, loads_of
 from sassperf.timing.issues import issues_of
-from sassperf.timing.producers import paced_by_consumers
+from sassperf.timing.producers import paced_by_partners
 from sassperf.timing.program import Program
 from sassperf.timing.sm import op as ops
 from sassperf.timing.sm.simulator import Simulator
@@ -45,8 +45,9 @@ def time_loop(workload: Workload, gpu: Gpu, record: bool = False) -> Timing:
         shared_wavefronts=_wavefronts(program),
         assumptions=tuple(dict.fromkeys(program.assumptions)),
         issues=_record(program, simulator) if record else (),
+        turns=program.pipeline.turns,
     )
-    return paced_by_consumers(timing, program, lambda consumers: time_loop(consumers, gpu).cycles)
+    return paced_by_partners(timing, workload, lambda partner: time_loop(partner, gpu))
 
 
 def settled_rate(program: Program, simulator: Simulator) -> Rate:

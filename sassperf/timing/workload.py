@@ -61,3 +61,5 @@ class Timing:
     assumptions: tuple[Assumption, ...] = ()
     issues: tuple[Issue, ...] = ()
     """A few steady trips of every warp, in order of issue, if they were asked for."""
+    turns: int = 1
+    """Warpgroups that run the loop one after the other. Only the first one's issues are recorded."""
