@@ -3,16 +3,18 @@
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from sassperf.analysis.workers import available_cores, ordered_map
 from sassperf.calibrate.figures import Finding, Key, value_in
 from sassperf.calibrate.instruction_probes import instruction_probes
 from sassperf.calibrate.loops import ProbeLoop
 from sassperf.calibrate.probe import Probe
 from sassperf.calibrate.solver import solve
 from sassperf.calibrate.table_text import table_text
-from sassperf.calibrate.timings import Timings
+from sassperf.calibrate.timings import Timed, Timings
 from sassperf.calibrate.unit_probes import unit_probes
 from sassperf.errors import InputError, UsageError
 from sassperf.machine.catalog import load_gpu
@@ -61,21 +63,20 @@ def base_gpu(device: str, arch: str, name: str | None) -> Gpu:
 
 
 def calibrate(timings: Timings, base: Gpu, input: str) -> Calibration:
-    loops = {
-        each.name: (each, ProbeLoop(each.listing, each.warps, each.memory, input)) for each in timings.probes
-    }
-    solution = solve(base, all_probes(), loops)
+    solution = solve(base, all_probes(), timings, input)
     findings = _reported(timings) | solution.findings
     table = table_text(base, timings, findings)
-    calibrated = _loaded(table, timings.arch, input)
-    figures = (Figure(str(key), value_in(base, key), *finding) for key, finding in findings.items())
-    predictions = (
-        Prediction(name, timed.cycles, loop.predict(base), loop.predict(calibrated))
-        for name, (timed, loop) in loops.items()
-    )
+    predict = partial(_predict, base, _loaded(table, timings.arch, input), input)
+    predictions = tuple(ordered_map(predict, timings.probes, available_cores()))
+    figures = tuple(Figure(str(key), value_in(base, key), *finding) for key, finding in findings.items())
     return Calibration(
-        timings.device, timings.arch, base.name, table, tuple(figures), tuple(predictions), solution.unsolved
+        timings.device, timings.arch, base.name, table, figures, predictions, solution.unsolved
     )
+
+
+def _predict(base: Gpu, calibrated: Gpu, input: str, timed: Timed) -> Prediction:
+    loop = ProbeLoop(timed.listing, timed.warps, timed.memory, input)
+    return Prediction(timed.name, timed.cycles, loop.predict(base), loop.predict(calibrated))
 
 
 def _reported(timings: Timings) -> dict[Key, Finding]:

@@ -27,6 +27,8 @@ class Probe:
     """The opcode and modifiers that the loop must consist of, or ANY_MATRIX."""
     figure: str | None = None
     """A field of that instruction's timing, else of the constants. Without one, the probe only checks."""
+    coupled: bool = False
+    """Its figure and another's lean on each other, so both are solved for a second time."""
 
 
 _KERNEL = """

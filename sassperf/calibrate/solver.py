@@ -9,7 +9,7 @@ from math import log2
 from sassperf.calibrate.figures import INSTRUCTIONS, PEAKS, Finding, Key, value_in, with_value
 from sassperf.calibrate.loops import ProbeLoop
 from sassperf.calibrate.probe import ANY_MATRIX, Probe
-from sassperf.calibrate.timings import Timed
+from sassperf.calibrate.timings import Timed, Timings
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.matrix import Matrix, matrix_of
 from sassperf.machine.model import Gpu
@@ -38,13 +38,14 @@ class Solution:
     """By probe, why its figure keeps the base table's value."""
 
 
-def solve(base: Gpu, probes: Sequence[Probe], loops: Mapping[str, tuple[Timed, ProbeLoop]]) -> Solution:
+def solve(base: Gpu, probes: Sequence[Probe], timings: Timings, input: str) -> Solution:
     solution, gpu = Solution(), base
     products: dict[Matrix, Key] = {}
-    solvable = [probe for probe in probes if probe.figure and probe.name in loops]
-    # Twice, since some figures lean on later ones: a barrier's latency on its interval.
-    for probe in solvable * 2:
-        timed, loop = loops[probe.name]
+    by_name = {timed.name: timed for timed in timings.probes}
+    solvable = [probe for probe in probes if probe.figure and probe.name in by_name]
+    for probe in (*solvable, *(probe for probe in solvable if probe.coupled)):
+        timed = by_name[probe.name]
+        loop = ProbeLoop(timed.listing, timed.warps, timed.memory, input)
         solution.unsolved.pop(probe.name, None)
         try:
             key, finding = _solve_one(gpu, probe, timed, loop)

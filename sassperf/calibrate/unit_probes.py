@@ -29,11 +29,11 @@ def _control_probes() -> Iterator[Probe]:
     yield Probe("taken_branch", _repeat(_ADD, 24, 8), 1, figure="taken_branch")
     yield Probe("taken_branches", _ADD.format(x="%x0"), 32)
     barriers = _repeat("bar.sync 0; " + _ADD, 8)
-    yield Probe("barrier_warps4", barriers, 4, figure="barrier_latency")
-    yield Probe("barrier_warps32", barriers, 32, figure="barrier_interval")
+    yield Probe("barrier_warps4", barriers, 4, figure="barrier_latency", coupled=True)
+    yield Probe("barrier_warps32", barriers, 32, figure="barrier_interval", coupled=True)
     yield Probe("barrier_warps8", barriers, 8)
     for kilobytes, figure in ((16, None), (64, "l1_instruction_miss"), (192, "l2_instruction_miss")):
-        yield Probe(f"code_{kilobytes}kb", _repeat(_ADD, 64 * kilobytes, 8), 4, figure=figure)
+        yield Probe(f"code_{kilobytes}kb", _repeat(_ADD, 64 * kilobytes, 8), 1, figure=figure)
 
 
 def _shared_probes() -> Iterator[Probe]:
