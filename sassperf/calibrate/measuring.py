@@ -19,7 +19,8 @@ def measure(device: Device, probes: Sequence[Probe]) -> Timings:
     l2_bytes = device.attribute("L2_CACHE_SIZE")
     share = power_of_two_below(_DRAM_TIMES_L2 * l2_bytes // device.sms)
     # A quarter of L2 is resident even where each half of it keeps its own copy.
-    layouts = {"l1": (0, _L1_BYTES), "l2": (0, power_of_two_below(l2_bytes // 4)), "dram": (share, share)}
+    in_l2 = (0, power_of_two_below(l2_bytes // 4))
+    layouts = {"l1": (0, _L1_BYTES), "l2": in_l2, "l2-all": in_l2, "dram": (share, share)}
     buffers = [ctypes.c_uint64(device.allocate(share * device.sms)) for _ in range(2)]
     stopwatch = Stopwatch(device)
     timed = []
@@ -27,13 +28,13 @@ def measure(device: Device, probes: Sequence[Probe]) -> Timings:
         if probe.instruction and not ProbeLoop(listing, probe.warps).subjects(probe.instruction):
             continue  # ptxas emulates the instruction on this GPU.
         stride, size = layouts[probe.memory]
-        shape = Shape(32 * probe.warps, device.sms if probe.all_sms else 1)
+        shape = Shape(32 * probe.warps, device.sms if probe.memory in ("l2-all", "dram") else 1)
         function = device.function(device.load(cubin), probe.name)
         reading = stopwatch.time(
             Run(function, shape, [*buffers, ctypes.c_uint64(stride), ctypes.c_uint32(size - 1)])
         )
         figures = (reading.cycles, reading.low, reading.high)
-        timed.append(Timed(probe.name, probe.warps, probe.memory, probe.all_sms, *figures, listing))
+        timed.append(Timed(probe.name, probe.warps, probe.memory, *figures, listing))
     return Timings(device.name, device.arch, _reported(device), tuple(timed))
 
 

@@ -22,7 +22,6 @@ class Probe:
     """Runs once before the clock starts."""
     ending: str = ""
     memory: MemoryLevel = "l1"
-    all_sms: bool = False
     instruction: str | None = None
     """The opcode and modifiers that the loop must consist of, or ANY_MATRIX."""
     figure: str | None = None

@@ -6,7 +6,7 @@ import re
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from sassperf.errors import InputError
 from sassperf.timing.workload import MemoryLevel
@@ -21,7 +21,6 @@ class Timed:
     name: str
     warps: int
     memory: MemoryLevel
-    all_sms: bool
     cycles: float
     """Per trip: the median of the launches, between `low` and `high`."""
     low: float
@@ -65,6 +64,6 @@ def load_timings(path: Path) -> Timings:
 def _timed(entry: dict[str, Any]) -> Timed:
     name, warps, memory = str(entry["name"]), int(entry["warps"]), entry["memory"]
     cycles, low, high = (float(entry[key]) for key in ("cycles", "low", "high"))
-    if not (0 < cycles < 1e9 and 1 <= warps <= 32 and memory in ("l1", "l2", "dram")):
+    if not (0 < cycles < 1e9 and 1 <= warps <= 32 and memory in get_args(MemoryLevel)):
         raise ValueError(f"{name} has impossible cycles, warps or memory")
-    return Timed(name, warps, memory, bool(entry["all_sms"]), cycles, low, high, str(entry["listing"]))
+    return Timed(name, warps, memory, cycles, low, high, str(entry["listing"]))

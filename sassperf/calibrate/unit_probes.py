@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from sassperf.calibrate.probe import Probe, vector
 from sassperf.timing.workload import MemoryLevel
 
-ONE_SM, ALL_SMS = False, True
 _ADD = "add.rn.f32 {x}, {x}, 0f3f000001;"
 
 
@@ -59,9 +58,7 @@ def _shared_probes() -> Iterator[Probe]:
     yield Probe("reduction_latency", _repeat(reduce, 4), 1, instruction="REDUX", figure="latency")
 
 
-def _stream(
-    name: str, access: str, warps: int, memory: MemoryLevel, all_sms: bool, figure: str | None = None
-) -> Probe:
+def _stream(name: str, access: str, warps: int, memory: MemoryLevel, figure: str | None = None) -> Probe:
     """Each warp takes the next piece of the block's buffer. Blocks start apart, so as not to move in step."""
     count, width = {"narrow": (1, 4), "async": (1, 16)}.get(access, (4, 16))
     piece = 32 * count * width
@@ -79,23 +76,24 @@ def _stream(
         lines.append(_repeat(f"ld.global.{access}.v4.b32 {{v}}, [%a0+{{at}}];", count, count, 512))
         lines += [f"lop3.b32 %x16, %x16, %x{index}, %x{index + 1}, 0x96;" for index in range(0, 4 * count, 2)]
     lines.append(f"add.u32 %at, %at, {piece * warps};")
-    return Probe(name, "\n".join(lines), warps, setup, memory=memory, all_sms=all_sms, figure=figure)
+    return Probe(name, "\n".join(lines), warps, setup, memory=memory, figure=figure)
 
 
 def _global_probes() -> Iterator[Probe]:
-    yield _stream("l1_latency", "narrow", 1, "l1", ONE_SM, "l1_latency")
-    yield _stream("l1_loads", "nc", 32, "l1", ONE_SM)
-    yield _stream("l2_latency", "narrow", 4, "l2", ONE_SM, "l2_latency")
-    yield _stream("l2_wide_latency", "nc", 1, "l2", ONE_SM)
-    yield _stream("l2_loads", "nc", 32, "l2", ONE_SM)
-    yield _stream("l2_uncached_loads", "cg", 32, "l2", ONE_SM, "l2_bytes_per_cycle")
-    yield _stream("l2_stores", "store", 16, "l2", ONE_SM, "store_bytes_per_cycle")
-    yield _stream("l2_async_copy_latency", "async", 1, "l2", ONE_SM, "async_copy_latency")
-    yield _stream("l2_loads_all_sms", "nc", 32, "l2", ALL_SMS)
-    yield _stream("l2_stores_all_sms", "store", 16, "l2", ALL_SMS)
-    yield _stream("dram_loads", "nc", 32, "dram", ALL_SMS, "dram_bytes_per_cycle")
-    yield _stream("dram_latency", "narrow", 4, "dram", ALL_SMS, "dram_latency")
-    yield _stream("dram_stores", "store", 16, "dram", ALL_SMS)
+    yield _stream("l1_latency", "narrow", 1, "l1", "l1_latency")
+    yield _stream("l1_loads", "nc", 32, "l1")
+    yield _stream("l2_latency", "narrow", 4, "l2", "l2_latency")
+    yield _stream("l2_wide_latency", "nc", 1, "l2")
+    yield _stream("l2_loads", "nc", 32, "l2")
+    yield _stream("l2_uncached_loads", "cg", 32, "l2", "l2_bytes_per_cycle")
+    yield _stream("l2_stores", "store", 16, "l2", "store_bytes_per_cycle")
+    yield _stream("l2_async_copy_latency", "async", 1, "l2", "async_copy_latency")
+    # The H100 gives each SM 32 to 50 bytes a cycle, by the pattern of accesses: no one loop can set that.
+    yield _stream("l2_loads_all_sms", "nc", 32, "l2-all")
+    yield _stream("l2_stores_all_sms", "store", 16, "l2-all", "store_share_bytes_per_cycle")
+    yield _stream("dram_loads", "nc", 32, "dram", "dram_bytes_per_cycle")
+    yield _stream("dram_latency", "narrow", 4, "dram", "dram_latency")
+    yield _stream("dram_stores", "store", 16, "dram")
 
 
 def unit_probes() -> list[Probe]:
