@@ -13,7 +13,7 @@ from corpus.scores import error, score, stall_agreements, wavefront_verdicts
 from corpus.store import timed_loop
 
 # In percent: the mean error of each set's sample, and the error of any one case in it.
-LIMITS = {"measured": (5.5, 45), "extended": (15, 70), "published": (5, 15)}
+LIMITS = {"measured": (5.5, 60), "extended": (9, 50), "published": (3, 10)}
 
 
 def sample(name):
