@@ -12,6 +12,7 @@ from sassperf.timing.sm.op import TENSOR, Op, Read
 _SLOTS: Final = 3
 _HORIZON: Final = 40
 """Bookings are bits of one machine word, so none lies further ahead."""
+_LONGEST_DELAY: Final = 16
 _QUEUED_READ_DELAY: Final = 3
 _QUEUED_READ_INTERVAL: Final = 2
 
@@ -63,15 +64,11 @@ class RegisterFile:
     def read_fixed(self, op: Op, now: int) -> int:
         """Books an arithmetic instruction, and returns the cycles for which the scheduler stops."""
         self._move_to(now)
-        delay = 0
-        while delay < _HORIZON and not self._fits(op, now, delay):
-            delay += 1
+        delay = self._read_matrix(op) if op.is_matrix else self._read_in_window(op, now)
         while (self.bus >> delay) & op.needs_bus:
             delay += 1
-        self.bus |= op.holds_bus << min(delay, 16)
+        self.bus |= op.holds_bus << min(delay, _LONGEST_DELAY)
         delay += op.freeze
-        for bank in self.banks:
-            bank.booked |= bank.wanted
         for read in op.reads:
             latch = self._latch(op, read)
             latch.register = read.register if read.reuse else -1
@@ -79,38 +76,56 @@ class RegisterFile:
             latch.free = now + delay + self.window
         return delay
 
-    def read_queued(self, op: Op, now: int) -> None:
+    def read_queued(self, op: Op, now: int) -> int:
         """An instruction of variable latency takes the cycles that arithmetic has left free."""
         self._move_to(now)
         cycle = _QUEUED_READ_DELAY + (op.reads[0].slot > 0)
+        due = cycle
         for read in op.reads:
             bank = self.banks[read.bank]
             for _ in range(read.count):
+                due += _QUEUED_READ_INTERVAL
                 cycle = _first_free(bank.booked, cycle)
                 bank.booked |= 1 << min(cycle, _HORIZON)
                 cycle += _QUEUED_READ_INTERVAL
+        return cycle - due
 
-    def _fits(self, op: Op, now: int, delay: int) -> bool:
-        """Whether the reads can start after this delay. Leaves the cycles they would take in `wanted`."""
-        for bank in self.banks:
-            bank.wanted = 0
+    def _read_in_window(self, op: Op, now: int) -> int:
+        """Each operand takes the first free cycle after its latch is empty. Late ones delay the rest."""
+        last = 0
+        for blocked in (False, True):
+            for read in op.reads:
+                latch = self._latch(op, read)
+                if (latch.free > now) == blocked and not self._holds(latch, read):
+                    bank = self.banks[read.bank]
+                    cycle = max(0, latch.free - now)
+                    for _ in range(read.count):
+                        cycle = _first_free(bank.booked, cycle)
+                        bank.booked |= 1 << min(cycle, _HORIZON)
+                        last = max(last, cycle)
+        return max(0, last + 1 - self.window)
+
+    def _read_matrix(self, op: Op) -> int:
+        """Fragments are read at fixed cycles, so the whole instruction waits until those are free."""
         for read in op.reads:
-            bank = self.banks[read.bank]
-            latch = self._latch(op, read)
-            if latch.register == read.register and latch.owner == self.run:
-                continue
-            if op.is_matrix:
-                bank.wanted |= read.cycles << min(delay, 16)
-                if bank.wanted & bank.booked and delay < 16:
-                    return False
-                continue
-            cycle = max(delay, latch.free - now)
-            for _ in range(read.count):
-                cycle = _first_free(bank.booked | bank.wanted, cycle)
-                if cycle >= delay + max(self.window, read.count):
-                    return False
-                bank.wanted |= 1 << cycle
-        return True
+            if not self._holds(self._latch(op, read), read):
+                self.banks[read.bank].wanted |= read.cycles
+        delay = 0
+        while delay < _LONGEST_DELAY and self._collides(delay):
+            delay += 2 if self.variant & 16384 else 1
+        for bank in self.banks:
+            bank.booked |= bank.wanted << delay
+            bank.wanted = 0
+        return delay
+
+    def _collides(self, delay: int) -> bool:
+        collisions = 0
+        for bank in self.banks:
+            collisions |= (bank.booked >> delay) & bank.wanted
+        return collisions != 0
+
+    def _holds(self, latch: Latch, read: Read) -> bool:
+        return latch.register == read.register and latch.owner == self.run
 
     def _latch(self, op: Op, read: Read) -> Latch:
         bank = self.banks[read.bank]

@@ -242,15 +242,16 @@ class Scheduler:
     def _issue_queued(self, warp: Warp, op: Op, now: int) -> None:
         units = self.units
         kind = op.kind
-        if op.reads:
-            self.registers.read_queued(op, now)
+        late = self.registers.read_queued(op, now) if op.reads else 0
+        if not self.variant & 8192:
+            late = 0
         start = now
         if kind == MEMORY:
-            units.memory.submit(self.queue, warp, op, now)
+            units.memory.submit(self.queue, warp, op, now + late)
             return
         if kind == SPECIAL:
             slowed = units.tensor.free > now and units.tensor.uses_registers()
-            start = self.special.start(now, op.interval + (self.special_delay if slowed else 0))
+            start = self.special.start(now + late, op.interval + (self.special_delay if slowed else 0))
         elif kind == LOOKUP:
             start = units.lookup.start(now, op.interval)
         elif kind == ASYNC_MMA:
