@@ -11,6 +11,8 @@ class Constants:
     register_banks: int
     register_read_window: int
     """Cycles within which arithmetic must read its sources."""
+    register_write_delay: int
+    """From the issue of arithmetic until its result can be read from the bank and not forwarded."""
     fp64_on_tensor_pipe: bool
     tensor_turnaround: int
     """What FP64 and HFMA2.MMA wait after a matrix instruction, beyond its interval."""

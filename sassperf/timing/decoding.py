@@ -31,6 +31,7 @@ _BRANCH_REFILL: Final = 2
 _FIRST_FETCH: Final = 3
 """Instructions that a jump's first fetch brings; a target nearer the end of its line needs a second."""
 _WIDE_BUS_CYCLES: Final = 0b10100101
+_LONGEST_READ: Final = 7
 _MATRIX_WRITEBACK: Final = 2
 _SPECIAL_READ_LEAD: Final = 3
 _LOOKUP_READ_LATENCY: Final = 9
@@ -96,7 +97,7 @@ def _control_flow(op: Op, step: Step, gpu: Gpu) -> None:
 
 
 def _arithmetic(op: Op, step: Step, timing: InstructionTiming, gpu: Gpu) -> None:
-    op.read_latency = max(1, timing.interval - 1)
+    op.read_latency = min(timing.interval, _LONGEST_READ)
     op.pipe = _PIPES.get(timing.pipe, ops.NO_PIPE)
     if timing.pipe in ("fma", "fma_both"):
         op.pipe, op.other_pipe = ops.FMA_LIGHT, ops.FMA_HEAVY
@@ -112,7 +113,11 @@ def _arithmetic(op: Op, step: Step, timing: InstructionTiming, gpu: Gpu) -> None
         op.write_scoreboard = op.read_scoreboard = -1
     op.freeze = timing.freeze
     op.interval -= timing.freeze
-    written = _registers_written(step.instruction.operation)
+    registers = _registers_written(step.instruction.operation)
+    written = len(registers)
+    if registers and op.pipe != ops.TENSOR:
+        op.result = registers[0]
+    op.passes_barrier = op.pipe != ops.NO_PIPE
     if op.pipe == ops.TENSOR:
         writeback = timing.writeback
         if writeback is None:
@@ -122,13 +127,13 @@ def _arithmetic(op: Op, step: Step, timing: InstructionTiming, gpu: Gpu) -> None
         op.holds_bus = ((1 << cycles) - 1) << writeback if writeback + cycles < 40 else 0
     elif timing.freeze:
         op.needs_bus = _WIDE_BUS_CYCLES
-    elif op.pipe not in (ops.NO_PIPE, ops.UNIFORM) and (written or gpu.constants.variant & 64):
+    elif op.pipe not in (ops.NO_PIPE, ops.UNIFORM) and written:
         op.needs_bus = 1
 
 
 @lru_cache(maxsize=1 << 16)
-def _registers_written(operation: Operation) -> int:
-    return sum(register.file == "R" for register in effects_of(operation).writes)
+def _registers_written(operation: Operation) -> tuple[int, ...]:
+    return tuple(number for file, number in effects_of(operation).writes if file == "R")
 
 
 @lru_cache(maxsize=1 << 16)

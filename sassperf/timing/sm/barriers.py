@@ -29,7 +29,7 @@ class BarrierUnit:
         index = 0
         while index < len(self.held):
             warp, op = self.held[index]
-            if warp.in_memory_unit > 1 or (warp.in_memory_unit and not warp.being_served):
+            if warp.queued:
                 index += 1
             else:
                 self.held.pop(index)

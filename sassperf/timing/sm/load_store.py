@@ -82,7 +82,7 @@ class LoadStoreUnit:
             )
         if op.read_scoreboard >= 0:
             warp.scoreboards[op.read_scoreboard].expect(LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD)
-        warp.in_memory_unit += 1
+        warp.queued += 1
         self.pending += 1
         queue.push(Request(warp, op, now), self.rival.slowdown(now))
 
@@ -115,6 +115,7 @@ class LoadStoreUnit:
                 self.next_queue = (self.next_queue + turn + 1) % count
                 self.next_accept = now + (_COPY_INTERVAL * slowdown if is_copy else self.accept_interval)
                 request = queue.pop(now, slowdown)
+                request.warp.queued -= 1
                 self.waiting.append(request)
                 self._release(request, request.op.read_scoreboard, now, now + request.op.read_latency)
                 return
@@ -144,7 +145,6 @@ class LoadStoreUnit:
         elif op.action == COPY_COMMIT:
             done = max(done, warp.copies_done)
         self._release(request, op.write_scoreboard, now, done)
-        warp.in_memory_unit -= 1
         self.pending -= 1
         warp.being_served = False
 

@@ -85,6 +85,8 @@ class Read:
         self.reuse = reuse
         self.cycles = 0
         """A matrix operand is read at fixed cycles after the issue: one bit for each."""
+        self.earliest = 0
+        """Scratch space of the register file."""
 
 
 class Op:
@@ -117,7 +119,10 @@ class Op:
         """Cycles for which Nsight Compute counts the tensor pipe as active."""
 
         self.reads: list[Read] = []
+        self.result = -1
+        """The register that it writes, if later instructions can have it forwarded."""
         self.is_matrix = False
+        self.passes_barrier = False
         self.needs_bus = 0
         """The cycles after its issue at which the result bus must be free: one bit for each."""
         self.holds_bus = 0

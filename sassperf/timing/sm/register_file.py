@@ -41,6 +41,7 @@ class Bank:
 class RegisterFile:
     def __init__(self, constants: Constants) -> None:
         self.window = constants.register_read_window
+        self.write_delay = constants.register_write_delay
         self.banks = [Bank() for _ in range(constants.register_banks)]
         self.warp = -1
         self.run = 0
@@ -61,14 +62,16 @@ class RegisterFile:
         for bank in self.banks:
             bank.booked |= ports
 
-    def read_fixed(self, op: Op, now: int) -> int:
+    def read_fixed(self, op: Op, written: list[int], now: int) -> int:
         """Books an arithmetic instruction, and returns the cycles for which the scheduler stops."""
         self._move_to(now)
-        delay = self._read_matrix(op) if op.is_matrix else self._read_in_window(op, now)
+        delay = self._read_matrix(op) if op.is_matrix else self._read_in_window(op, written, now)
         while (self.bus >> delay) & op.needs_bus:
             delay += 1
         self.bus |= op.holds_bus << min(delay, _LONGEST_DELAY)
         delay += op.freeze
+        if op.result >= 0:
+            written[op.result] = now + delay
         for read in op.reads:
             latch = self._latch(op, read)
             latch.register = read.register if read.reuse else -1
@@ -90,20 +93,28 @@ class RegisterFile:
                 cycle += _QUEUED_READ_INTERVAL
         return cycle - due
 
-    def _read_in_window(self, op: Op, now: int) -> int:
-        """Each operand takes the first free cycle after its latch is empty. Late ones delay the rest."""
+    def _read_in_window(self, op: Op, written: list[int], now: int) -> int:
+        """Each operand takes the first free cycle in which it can be had. Late ones delay the rest."""
+        last_stage = self.window - 1
+        for read in op.reads:
+            latch = self._latch(op, read)
+            if self._holds(latch, read):
+                read.earliest = -1
+            else:
+                # A result still on its way is forwarded in the last stage, and takes the port for that.
+                in_file = written[read.register] + self.write_delay - now
+                read.earliest = min(last_stage, max(0, latch.free - now, in_file))
         last = 0
-        for blocked in (False, True):
+        for stage in range(self.window):
             for read in op.reads:
-                latch = self._latch(op, read)
-                if (latch.free > now) == blocked and not self._holds(latch, read):
+                if read.earliest == stage:
                     bank = self.banks[read.bank]
-                    cycle = max(0, latch.free - now)
+                    cycle = stage
                     for _ in range(read.count):
                         cycle = _first_free(bank.booked, cycle)
                         bank.booked |= 1 << min(cycle, _HORIZON)
                         last = max(last, cycle)
-        return max(0, last + 1 - self.window)
+        return max(0, last - last_stage)
 
     def _read_matrix(self, op: Op) -> int:
         """Fragments are read at fixed cycles, so the whole instruction waits until those are free."""

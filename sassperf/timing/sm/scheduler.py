@@ -109,32 +109,31 @@ class Scheduler:
 
     def _reorder(self, warp: Warp, op: Op) -> None:
         policy = self.variant >> 2 & 7
-        self.current = None if op.yields else warp
+        yields = op.yields or (self.variant & 64 != 0 and op.is_matrix) or (self.variant & 1024 != 0 and op.resolving > 0)
+        self.current = None if yields and not self.variant & 2048 else warp
+        if self.variant & 4096 and op.stall > 1:
+            self.current = None
+        if not yields or policy == 3:
+            return
         if policy == 0:
-            move = op.yields
-        elif policy == 1:
-            move = True
-        elif policy == 2:
-            move = op.yields or op.resolving > 0
-        elif policy == 3:
-            move = False
-        elif policy == 4:
-            move = op.yields or op.stall > 2
-        else:
-            move = op.yields
-            if not move and self.warps[0] is not warp:
-                self.warps.remove(warp)
-                self.warps.insert(0, warp)
-        if move and self.warps[-1] is not warp:
             self.warps.remove(warp)
             self.warps.append(warp)
+        elif policy == 1 or (policy == 2 and self.warps[0] is warp):
+            self.warps.append(self.warps.pop(0))
+        elif policy == 4:
+            while self.warps[-1] is not warp:
+                self.warps.append(self.warps.pop(0))
+        elif policy == 5:
+            self.warps.insert(0, self.warps.pop())
+        elif policy == 6 and op.stall <= 2:
+            self.warps.append(self.warps.pop(0))
 
     def _hold(self, warp: Warp, now: int) -> int:
         """Why the warp cannot issue. Sets when it is worth asking again."""
         op = warp.op
         if warp.ready > now:
             return _until(warp, warp.ready, WAIT)
-        if warp.barrier_until > now:
+        if warp.barrier_until > now and not op.passes_barrier:
             return _until(warp, warp.barrier_until, BARRIER)
         if op.fetch and warp.fetched > now:
             return _until(warp, warp.fetched, NO_INSTRUCTION)
@@ -152,7 +151,11 @@ class Scheduler:
             index += 1
         if op.kind == FIXED:
             free = self._pipe_free_at(op)
-            return _until(warp, free, MATH_PIPE_THROTTLE) if free > now else SELECTED
+            if free <= now:
+                return SELECTED
+            if now < self.thaw:
+                return _until(warp, min(free, self.thaw), DISPATCH_STALL)
+            return _until(warp, free, MATH_PIPE_THROTTLE)
         return self._hold_for_unit(warp, op, now)
 
     def _pipe_free_at(self, op: Op) -> int:
@@ -211,7 +214,7 @@ class Scheduler:
         delay = 0
         if op.reads or op.needs_bus or op.holds_bus:
             self._book_running_wgmma(now)
-            delay = self.registers.read_fixed(op, now)
+            delay = self.registers.read_fixed(op, warp.written, now)
             if op.freeze:
                 delay = max(delay, op.freeze + self.units.tensor.wait_of_wide_result(now))
             if delay:
@@ -243,8 +246,6 @@ class Scheduler:
         units = self.units
         kind = op.kind
         late = self.registers.read_queued(op, now) if op.reads else 0
-        if not self.variant & 8192:
-            late = 0
         start = now
         if kind == MEMORY:
             units.memory.submit(self.queue, warp, op, now + late)

@@ -1,7 +1,11 @@
 """One warp: where it is in its code, what it waits for, and why it has stalled so far."""
 
+from typing import Final
+
 from sassperf.isa.instruction import SCOREBOARDS
 from sassperf.timing.sm.op import NEVER, SHORT_SCOREBOARD, STALL_NAMES, WAIT, Op
+
+REGISTERS: Final = 256
 
 
 class Scoreboard:
@@ -56,7 +60,10 @@ class Warp:
         self.scoreboards = [Scoreboard() for _ in range(SCOREBOARDS)]
         self.waited_for = -1
 
-        self.in_memory_unit = 0
+        self.written = [-NEVER] * REGISTERS
+        """When the last arithmetic instruction that writes each register was issued."""
+
+        self.queued = 0
         self.being_served = False
         self.loads_done = 0
         self.lines_in_flight = 0
