@@ -68,6 +68,8 @@ class Constants:
     """What cp.async takes more than a load."""
     async_copy_backlog: int
     """Lines that cp.async may have asked for before the next one waits in its queue."""
+    async_copy_write_share: float
+    """What writing shared memory adds to a cp.async that hits L1, as a share of its wavefronts."""
     shared_carveouts: tuple[int, ...]
     """The sizes, in KB, that the driver can give shared memory. L1 has the rest."""
     l1_reserved_bytes: int

@@ -115,8 +115,8 @@ def _arithmetic(op: Op, step: Step, timing: InstructionTiming, gpu: Gpu) -> None
     op.interval -= timing.freeze
     registers = _registers_written(step.instruction.operation)
     written = len(registers)
-    if registers and op.pipe != ops.TENSOR:
-        op.result = registers[0]
+    if op.pipe != ops.TENSOR:
+        op.results = list(registers)
     op.passes_barrier = op.pipe != ops.NO_PIPE
     if op.pipe == ops.TENSOR:
         writeback = timing.writeback

@@ -81,4 +81,5 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
         op.miss_share = 1.0
     if op.action == ops.ASYNC_COPY:
         # Data from L2 is written to shared memory without taking turns from the banks' readers.
-        op.wavefronts = 0 if op.miss_share else max(op.wavefronts, access.wavefronts)
+        written = round(access.wavefronts * constants.async_copy_write_share)
+        op.wavefronts = 0 if op.miss_share else max(op.wavefronts + written, access.wavefronts)

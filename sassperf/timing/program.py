@@ -13,6 +13,9 @@ from sassperf.timing.sm.simulator import Simulator
 from sassperf.timing.sm.warp import Warp
 from sassperf.timing.workload import Workload
 
+_WARP_STAGGER = 5
+"""Cycles between the warps of one scheduler as they leave a barrier, the youngest first."""
+
 
 class Program:
     def __init__(self, workload: Workload, gpu: Gpu, is_loop: bool = True) -> None:
@@ -30,13 +33,16 @@ class Program:
 
     def simulator(self) -> Simulator:
         """Blocks do not start together, so they are spread over one trip."""
+        schedulers = self.gpu.constants.schedulers
+        last_row = (self.block_warps - 1) // schedulers
         blocks = -(-self.workload.warps // self.block_warps)
         warps = []
         for role in self.roles:
             trip_cycles = sum(op.stall for op in role.trips[0])
             for number in filter(self.pipeline.takes_first_turn, role.warps):
                 block = number // self.block_warps
-                warps.append(Warp(number, block, role.trips, trip_cycles * block // blocks))
+                in_block = _WARP_STAGGER * (last_row - number % self.block_warps // schedulers)
+                warps.append(Warp(number, block, role.trips, trip_cycles * block // blocks + in_block))
         warps.sort(key=lambda warp: warp.number)
         simulator = Simulator(self.gpu.constants, warps)
         self.pipeline.connect(simulator)

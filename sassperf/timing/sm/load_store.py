@@ -125,8 +125,6 @@ class LoadStoreUnit:
         while index < len(self.waiting) and len(self.serving) < WAVEFRONT_CYCLES:
             request = self.waiting[index]
             if request.warp.being_served:
-                if self.variant & 1:
-                    return
                 index += 1
                 continue
             self.serving.append(self.waiting.pop(index))

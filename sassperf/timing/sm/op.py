@@ -119,8 +119,8 @@ class Op:
         """Cycles for which Nsight Compute counts the tensor pipe as active."""
 
         self.reads: list[Read] = []
-        self.result = -1
-        """The register that it writes, if later instructions can have it forwarded."""
+        self.results: list[int] = []
+        """The registers that it writes, if later instructions can have them forwarded."""
         self.is_matrix = False
         self.passes_barrier = False
         self.needs_bus = 0

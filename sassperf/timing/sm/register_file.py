@@ -45,10 +45,11 @@ class RegisterFile:
         self.banks = [Bank() for _ in range(constants.register_banks)]
         self.warp = -1
         self.run = 0
+        self.lost = 0
+        """Cycles for which wide instructions have held up the results on their way."""
         self.bus = 0
         self.origin = 0
         """The cycle that bit 0 of every booking stands for."""
-        self.variant = constants.variant
 
     def switch_to(self, warp: int) -> None:
         if warp != self.warp:
@@ -70,8 +71,9 @@ class RegisterFile:
             delay += 1
         self.bus |= op.holds_bus << min(delay, _LONGEST_DELAY)
         delay += op.freeze
-        if op.result >= 0:
-            written[op.result] = now + delay
+        self.lost += op.freeze
+        for register in op.results:
+            written[register] = now + delay - self.lost
         for read in op.reads:
             latch = self._latch(op, read)
             latch.register = read.register if read.reuse else -1
@@ -102,7 +104,7 @@ class RegisterFile:
                 read.earliest = -1
             else:
                 # A result still on its way is forwarded in the last stage, and takes the port for that.
-                in_file = written[read.register] + self.write_delay - now
+                in_file = written[read.register] + self.write_delay + self.lost - now
                 read.earliest = min(last_stage, max(0, latch.free - now, in_file))
         last = 0
         for stage in range(self.window):
@@ -123,7 +125,7 @@ class RegisterFile:
                 self.banks[read.bank].wanted |= read.cycles
         delay = 0
         while delay < _LONGEST_DELAY and self._collides(delay):
-            delay += 2 if self.variant & 16384 else 1
+            delay += 1
         for bank in self.banks:
             bank.booked |= bank.wanted << delay
             bank.wanted = 0

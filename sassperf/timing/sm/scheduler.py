@@ -108,24 +108,8 @@ class Scheduler:
         self._reorder(warp, op)
 
     def _reorder(self, warp: Warp, op: Op) -> None:
-        policy = self.variant >> 2 & 7
-        yields = op.yields or (self.variant & 64 != 0 and op.is_matrix) or (self.variant & 1024 != 0 and op.resolving > 0)
-        self.current = None if yields and not self.variant & 2048 else warp
-        if self.variant & 4096 and op.stall > 1:
-            self.current = None
-        if not yields or policy == 3:
-            return
-        if policy == 0:
-            self.warps.remove(warp)
-            self.warps.append(warp)
-        elif policy == 1 or (policy == 2 and self.warps[0] is warp):
-            self.warps.append(self.warps.pop(0))
-        elif policy == 4:
-            while self.warps[-1] is not warp:
-                self.warps.append(self.warps.pop(0))
-        elif policy == 5:
-            self.warps.insert(0, self.warps.pop())
-        elif policy == 6 and op.stall <= 2:
+        self.current = None if op.yields else warp
+        if op.yields and not self.variant & 4:
             self.warps.append(self.warps.pop(0))
 
     def _hold(self, warp: Warp, now: int) -> int:
@@ -206,7 +190,7 @@ class Scheduler:
                 self.pipes[op.other_pipe].free = now + op.interval
             elif op.other_pipe:
                 other = self.pipes[op.other_pipe]
-                if pipe.free > now or (self.variant & 32 and other.free < pipe.free):
+                if pipe.free > now:
                     pipe = other
             pipe.free = now + op.interval
         if op.is_matrix:

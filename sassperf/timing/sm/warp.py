@@ -5,7 +5,8 @@ from typing import Final
 from sassperf.isa.instruction import SCOREBOARDS
 from sassperf.timing.sm.op import NEVER, SHORT_SCOREBOARD, STALL_NAMES, WAIT, Op
 
-REGISTERS: Final = 256
+REGISTERS: Final = 512
+"""Twice the real number, so that a fragment that overruns the file does no harm."""
 
 
 class Scoreboard:
