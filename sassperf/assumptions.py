@@ -47,6 +47,7 @@ CODES = (
     "threads-assumed",
     "unknown-opcode",
     "unknown-shared-stride",
+    "unknown-mask",
     "unknown-stride",
 )
 """Every code, so that a misspelt one in `--refuse` is an error instead of a check that never fails."""

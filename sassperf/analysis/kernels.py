@@ -84,8 +84,8 @@ class KernelAnalysis:
     @cached_property
     def loops(self) -> tuple[LoopAnalysis, ...]:
         """Hottest first; with `--loop`, that one alone."""
-        found = find_loops(self.kernel)
-        chosen = found if self.options.loop is None else (self._loop_at(self.options.loop, found),)
+        address = self.options.loop
+        chosen = self.tracer.loops if address is None else (self._loop_at(address, find_loops(self.kernel)),)
         return tuple(LoopAnalysis(self, loop) for loop in chosen)
 
     @cached_property

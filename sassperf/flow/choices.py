@@ -2,13 +2,16 @@
 
 from typing import Literal, NamedTuple
 
-from sassperf.flow.doubt import BOUND, DATA, LOADED, RARE, UNSET
+from sassperf.flow.doubt import BOUND, DATA, LOADED, RARE, UNSET, UNSURE
 from sassperf.flow.graph import BasicBlock, function_blocks, reachable
 from sassperf.flow.program import Cycle
 from sassperf.isa.matrix import MATRIX_OPCODES
 
 Path = Literal["usual", "shortest", "longest"]
 Choice = Literal["taken", "not-taken", "both", "stand-in"]
+
+SELDOM = 1e-6
+"""How often code off the usual path runs."""
 
 _GLOBAL_ACCESSES = frozenset({"LDG", "STG", "LD", "ST", "LDGSTS", "UTMALDG", "UBLKCP"})
 _RECIPROCALS = frozenset({"MUFU"})
@@ -25,6 +28,13 @@ def is_slow_path(call: BasicBlock) -> bool:
     if not conditional or call.callee is None:
         return conditional
     return any(block.has(_RECIPROCALS) for block in function_blocks(call.callee))
+
+
+def chance_of_passing(flags: int, passes: bool) -> float:
+    """How often a branch goes one way. `passes` says whether the stand-ins send any thread there."""
+    if flags == UNSURE | RARE and not passes:
+        return SELDOM
+    return 0.5 if flags & DATA else 1.0
 
 
 class Side(NamedTuple):

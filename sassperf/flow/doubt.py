@@ -18,6 +18,8 @@ UNSET = 1 << 5
 """The code that sets the register is not in the listing."""
 RARE = 1 << 6
 """A test for an infinite, huge or tiny float, answered for an ordinary one."""
+MASK = 1 << 7
+"""A stand-in decides which of the bits that differ between lanes are kept."""
 FIRST_PARAMETER = 8
 """From this bit up, each stands for a kernel parameter."""
 

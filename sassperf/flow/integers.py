@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from sassperf.flow.doubt import BOUND
+from sassperf.flow.doubt import BOUND, MASK, STAND_IN
+from sassperf.flow.inputs import Value
 from sassperf.flow.state import State, Unsupported
 from sassperf.flow.threads import WORD, select, signed, widen
 from sassperf.isa.operands import ZERO, Immediate, Operand, RegisterOperand
@@ -166,14 +167,31 @@ def truth_table(table: int, a: int, b: int, c: int, true: int) -> int:
 
 
 def _logic(state: State, form: Form) -> None:
-    a, b, c, table = form.sources
-    vector = truth_table(literal(table), state.read(a), state.read(b), state.read(c), state.words)
+    a, b, c, table_operand = form.sources
+    table, inputs = literal(table_operand), [state.read_apart(a), state.read_apart(b), state.read_apart(c)]
+    vector = truth_table(table, inputs[0][0], inputs[1][0], inputs[2][0], state.words)
+    if state.doubt:
+        vector = _with_lanes_kept(state, table, inputs, vector)
     state.write(form.results[-1], vector)
     if len(form.results) == 2:
         mask = state.threads.nonzero(vector)
         for predicate in form.predicates:
             mask = mask & state.test(predicate) if "PAND" in form.modifiers else mask | state.test(predicate)
         state.write(form.results[0], mask)
+
+
+def _with_lanes_kept(state: State, table: int, inputs: list[Value], vector: int) -> int:
+    """An aligned stand-in makes a bad mask: `index & parameter` would be the same in every lane."""
+    differences = state.threads.lane_differences
+    values = [value for value, _ in inputs]
+    for place, (value, doubt) in enumerate(inputs):
+        if doubt and not differences(value):
+            a, b, c = *values[:place], value | (STAND_IN - 1) * state.ones, *values[place + 1 :]
+            kept = truth_table(table, a, b, c, state.words)
+            if differences(kept) & ~differences(vector):
+                state.doubt |= (doubt & state.ones) * MASK
+                return kept if value == STAND_IN * state.ones else vector
+    return vector
 
 
 def _relation(state: State, name: str, a: int, b: int, is_signed: bool) -> int:

@@ -1,6 +1,7 @@
 """Finds a kernel's loops and ranks them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sassperf.flow.choices import is_slow_path
@@ -41,9 +42,12 @@ class Loop:
 
 
 def find_loops(kernel: Kernel) -> tuple[Loop, ...]:
-    """The hottest first."""
+    """The hottest first, as far as the code alone tells. `Tracer.loops` also knows which are reached."""
     program = program_of(kernel)
-    loops = [_loop(program, cycle) for cycle in program.cycles if not cycle.is_wait]
+    return hottest_first(_loop(program, cycle) for cycle in program.cycles if not cycle.is_wait)
+
+
+def hottest_first(loops: Iterable[Loop]) -> tuple[Loop, ...]:
     return tuple(sorted(loops, key=lambda loop: (loop.tensor, loop.heat, loop.start), reverse=True))
 
 

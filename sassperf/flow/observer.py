@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sassperf.flow import banks
 from sassperf.flow.banks import BANK_BYTES, BANKS, LINE_BYTES, SharedAccess, SharedKind
-from sassperf.flow.doubt import BOUND, DATA, LOADED, RARE, STRIDE, UNSET
+from sassperf.flow.doubt import BOUND, DATA, LOADED, MASK, RARE, STRIDE, UNSET
 from sassperf.flow.graph import is_mbarrier_try
 from sassperf.flow.guesses import Guesses
 from sassperf.flow.inputs import LOCAL_WINDOW, SHARED_WINDOW
@@ -268,6 +268,8 @@ def _address_guess(space: Space, flags: int) -> str | None:
         return "data-dependent-address"
     if flags & STRIDE:
         return "unknown-shared-stride" if space == "shared" else "unknown-stride"
+    if flags & MASK:
+        return "unknown-mask"
     return "aligned-base" if flags and space == "global" else None
 
 

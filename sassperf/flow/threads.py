@@ -62,8 +62,12 @@ class Threads:
         first = vector & _WHOLE_FIELD
         return first if vector == first * self.ones else None
 
+    def lane_differences(self, vector: int) -> int:
+        """The bits in which each lane differs from the next of its warp."""
+        return (vector ^ vector >> FIELD) & self._all_but_last_lanes
+
     def varies_in_warp(self, vector: int) -> bool:
-        return bool((vector ^ vector >> FIELD) & self._all_but_last_lanes)
+        return bool(self.lane_differences(vector))
 
     def map(self, function: Callable[..., int], *vectors: int) -> int:
         """The slow way, for what has no packed form. Results are cut to 32 bits."""

@@ -1,13 +1,15 @@
 """Gives the Trace of each of a kernel's loops under one launch."""
 
+import math
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 
 from sassperf.flow.banks import SharedAccess
-from sassperf.flow.choices import Chooser, Path
+from sassperf.flow.choices import SELDOM, Chooser, Path
 from sassperf.flow.inputs import Inputs
 from sassperf.flow.launch import Launch
-from sassperf.flow.loops import Loop, find_loops
+from sassperf.flow.loops import Loop, find_loops, hottest_first
 from sassperf.flow.program import Cycle, program_of
 from sassperf.flow.replay import Replay
 from sassperf.flow.slicing import Slice
@@ -40,6 +42,17 @@ class Tracer:
         self._chooser = Chooser()
         self._traces: dict[tuple[Loop, Path], tuple[Trace, bool]] = {}
         self._runners: dict[Loop, frozenset[int]] = {}
+        self._chances: dict[Loop, float] = {}
+        self._arrivals: dict[Loop, Walker] = {}
+        """Threads that wait at a loop's header, and have made no trip yet."""
+
+    @cached_property
+    def loops(self) -> tuple[Loop, ...]:
+        """The hottest first, counting how likely this launch's threads are to reach each."""
+        found = find_loops(self.kernel)
+        if len(found) <= 1:
+            return found
+        return hottest_first(replace(loop, heat=loop.heat * self._chance_of(loop)) for loop in found)
 
     def trace(self, loop: Loop) -> Trace:
         """The steady state on the usual path."""
@@ -61,7 +74,7 @@ class Tracer:
     def warps_of(self, loop: Loop) -> frozenset[int]:
         """The block's warps that reach the loop; none if the block is too small for it."""
         if loop not in self._runners:
-            self._arrive(loop)
+            self._arrivals[loop] = self._arrive(loop)
         return self._runners[loop]
 
     def partner_loops(self, loop: Loop) -> tuple[Loop, ...]:
@@ -121,11 +134,17 @@ class Tracer:
     def _walker(self, replay: Replay) -> Walker:
         return Walker(self._program, replay, self._inputs, self.launch, self._chooser)
 
+    def _chance_of(self, loop: Loop) -> float:
+        return self._chances[loop] if self.warps_of(loop) else SELDOM
+
     def _arrive(self, loop: Loop) -> Walker:
+        if loop in self._arrivals:
+            return self._arrivals.pop(loop)
         walker = self._walker(self._replay)
         arrived = walker.state.threads.by_warp(walker.approach(self._cycles[loop.header]))
         forced = "loop-not-reached" in walker.guesses
         self._runners[loop] = frozenset(warp for warp, lanes in enumerate(arrived) if lanes and not forced)
+        self._chances[loop] = math.prod(walker.chances.values())
         return walker
 
     def _traced(self, loop: Loop, path: Path) -> tuple[Trace, bool]:

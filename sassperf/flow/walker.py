@@ -6,7 +6,7 @@ Threads that part at a branch run one side after the other, and join where the p
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sassperf.flow.choices import Chooser, Path, is_slow_path
+from sassperf.flow.choices import Chooser, Path, chance_of_passing, is_slow_path
 from sassperf.flow.doubt import DATA, LOADED, RARE, STRIDE, UNSET
 from sassperf.flow.evaluation import SHARED_MEMORY, execute
 from sassperf.flow.graph import BasicBlock
@@ -71,6 +71,8 @@ class Walker:
         """The traced loop is known to end with the last trip."""
         self.chose = False
         """A branch in the trace could have gone either way."""
+        self.chances: dict[BasicBlock, float] = {}
+        """For the branches that data must pass on the way to the loop, how often it is taken to."""
         self.decided: set[BasicBlock] = set()
         """The branches in the trace that known values decide."""
         self._goal: Cycle | None = None
@@ -271,6 +273,8 @@ class Walker:
             self.ended |= bool(mask & ~willing & ~doubt) and not self._depth
             willing = mask
         elif flags := self.state.flags(doubt, mask):
+            if mask == self.state.live:
+                self.chances[block] = chance_of_passing(flags, willing != 0)
             if not willing or flags & (DATA | LOADED | UNSET | STRIDE):
                 willing |= doubt & mask
             elif mask & doubt & ~willing:

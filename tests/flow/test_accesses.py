@@ -204,3 +204,25 @@ def test_tcgen05_descriptors(before, given, shape, guesses):
 def test_a_shape_that_tcgen05_lacks(shape):
     with pytest.raises(UsageError):
         Launch(tcgen05=shape)
+
+
+def _masked(logic, **launch):
+    before = f"LDC R5, c[0x0][0x218]; {logic}; LEA R2, R2, RZ, 0x2"
+    return trace(looped("LDG.E R4, desc[UR4][R2.64]", before), **launch)
+
+
+@pytest.mark.parametrize("operands", ["R0, R5", "R5, R0", "R0, c[0x0][0x218]"])
+def test_an_unknown_mask_keeps_the_lanes_apart_and_says_so(operands):
+    result = _masked(f"LOP3.LUT R2, {operands}, RZ, 0xc0, !PT")
+    assert (access(result, "LDG").sectors, access(result, "LDG").known) == (4, False)
+    assert codes(result) == {"unknown-mask"}
+
+
+def test_a_given_mask_is_applied():
+    result = _masked("LOP3.LUT R2, R0, R5, RZ, 0xc0, !PT", parameters={0x218: 7})
+    assert (access(result, "LDG").sectors, access(result, "LDG").known) == (1, True)
+
+
+@pytest.mark.parametrize("table", [0xFC, 0x3C])
+def test_or_and_xor_with_an_unknown_value_are_no_masks(table):
+    assert codes(_masked(f"LOP3.LUT R2, R0, R5, RZ, {table:#x}, !PT")) == {"aligned-base"}

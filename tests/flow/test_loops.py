@@ -258,3 +258,26 @@ def test_a_trace_does_not_depend_on_those_before_it(sample):
         tracer = Tracer(code)
         for loop in find_loops(code):
             assert tracer.trace(loop) == Tracer(code).trace(loop)
+
+
+def _outer_loop_comes_first(test, **launch):
+    inner = f"inner: {WORK}; {WORK}; {WORK}; @P5 BRA >inner"
+    code = looped(f"{DATA}; {test}; {inner}; on: {WORK}")
+    first, _ = Tracer(code, Launch(**launch)).loops
+    return first.depth == 0
+
+
+def test_a_loop_for_special_operands_does_not_come_first():
+    assert _outer_loop_comes_first("FSETP.GE.AND P1, PT, |R3|, 105615, PT; @!P1 BRA >on")
+    assert not _outer_loop_comes_first("FSETP.GE.AND P1, PT, |R3|, 105615, PT; @P1 BRA >on")
+
+
+def test_a_loop_that_no_thread_reaches_does_not_come_first():
+    test = "ISETP.GE.AND P1, PT, R0, 0x40, PT; @!P1 BRA >on"
+    assert _outer_loop_comes_first(test, block=(64, 1, 1))
+    assert not _outer_loop_comes_first(test, block=(128, 1, 1))
+
+
+def test_each_branch_on_data_makes_a_loop_less_likely():
+    assert not _outer_loop_comes_first("@P0 BRA >on")
+    assert _outer_loop_comes_first("@P0 BRA >on; " * 3)
