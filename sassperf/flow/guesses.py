@@ -10,7 +10,7 @@ _MESSAGES = {
     "unknown-shared-stride": "the lanes' distance in shared memory at {} is unknown; "
     "the accesses are taken to be free of bank conflicts",
     "unknown-stride": "the lanes' distance in memory at {} is unknown; it is taken to be large and aligned",
-    "unknown-mask": "the lanes' index at {} passes through an unknown mask, which is taken to keep its low bits",
+    "unknown-mask": "the lanes' index at {} passes an unknown mask, taken to keep its low bits",
     "aligned-base": "the pointers used at {} are taken to be aligned to 128 bytes",
     "guard-assumed": "guards are unknown at {}; bounds checks are taken to pass, as in a long loop",
     "slow-path-cold": "operands are taken to be ordinary, so that no slow path is entered at {}",

@@ -16,7 +16,8 @@ _TRIPS_PER_LEVEL = 8
 _WEIGHTS = {"UTMALDG": 64, "UBLKCP": 64, "UTMASTG": 16, "LDG": 2, "LDGSTS": 2, "LD": 2}
 _WEIGHTS |= {opcode: 8 if len(opcode) == len("HMMA") else 64 for opcode in MATRIX_OPCODES}
 _ARITHMETIC = frozenset(
-    {"FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD", "HFMA2", "HMUL2", "HADD2", "IDP", "MUFU"}
+    {"FFMA", "FMUL", "FADD", "FFMA2", "FMUL2", "FADD2", "DFMA", "DMUL", "DADD"}
+    | {"HFMA2", "HMUL2", "HADD2", "IDP", "MUFU"}
 )
 _STORES = frozenset({"STS", "STL", "LDGSTS", "STG", "ST"})
 _POLLING = frozenset({"NANOSLEEP", "CCTL"})

@@ -135,7 +135,12 @@ class Tracer:
         return Walker(self._program, replay, self._inputs, self.launch, self._chooser)
 
     def _chance_of(self, loop: Loop) -> float:
-        return self._chances[loop] if self.warps_of(loop) else SELDOM
+        if self.warps_of(loop):
+            return self._chances[loop]
+        # The inner loop of a triangle is skipped only in the outer one's first trip.
+        walker = self._walker(self._replay)
+        walker.approach(self._cycles[loop.header], any_trip=True)
+        return SELDOM if "loop-not-reached" in walker.guesses else self._chances[loop]
 
     def _arrive(self, loop: Loop) -> Walker:
         if loop in self._arrivals:

@@ -79,13 +79,18 @@ class Walker:
         self._leads: set[BasicBlock] | None = None
         """While threads are on their way to the goal, the blocks that lead there."""
         self._outer: dict[BasicBlock, Cycle] = {}
+        self._any_trip = False
         self._arrived = 0
         self._visits: list[Visit] | None = None
         self._work = 0
         self._depth = 0
 
-    def approach(self, goal: Cycle) -> int:
-        """Runs from the kernel's entry, and gives the threads that come to the loop."""
+    def approach(self, goal: Cycle, any_trip: bool = False) -> int:
+        """Runs from the kernel's entry, and gives the threads that come to the loop.
+
+        They come in the first trip of the loops around it; with `any_trip`, in an unknown one.
+        """
+        self._any_trip = any_trip
         self._goal, self._leads = goal, self._program.leading_to(goal)
         self._outer = {cycle.header: cycle for cycle in goal.ancestors()}
         entry = self._program.entry
@@ -139,6 +144,8 @@ class Walker:
         exits: Moves = {}
         most = _MOST_EARLIER_TASKS if self._visits is None else _MOST_STEPS
         lap.leave = cycle.is_wait or (self._visits is None and not self._leaves_a_mark(cycle))
+        if self._any_trip and cycle.header in self._outer:
+            self._blur(cycle)
         while pending:
             moves = self._pass(lap, pending)
             again = moves.pop(cycle.header, 0)

@@ -278,6 +278,17 @@ def test_a_loop_that_no_thread_reaches_does_not_come_first():
     assert not _outer_loop_comes_first(test, block=(128, 1, 1))
 
 
+def test_a_loop_that_only_the_first_outer_trip_skips_comes_first():
+    assert not _outer_loop_comes_first("ISETP.GT.AND P1, PT, RZ, UR60, PT; @!P1 BRA >on")
+
+
+@pytest.mark.parametrize("opcode", ["FFMA", "FFMA2"])
+def test_a_loop_that_computes_as_well_as_stores_outranks_a_shorter_one(opcode):
+    main = f"main: STS [R0], R8; {f'{opcode} R8, R10, R12, R8; ' * 3} @P5 BRA >main"
+    code = kernel(f"{main}; sum: FADD R8, R8, R9; @P4 BRA >sum; EXIT")
+    assert spans(code)[0][0] == 0x40
+
+
 def test_each_branch_on_data_makes_a_loop_less_likely():
     assert not _outer_loop_comes_first("@P0 BRA >on")
     assert _outer_loop_comes_first("@P0 BRA >on; " * 3)

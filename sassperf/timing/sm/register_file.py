@@ -105,7 +105,7 @@ class RegisterFile:
             else:
                 # A result still on its way is forwarded in the last stage, and takes the port for that.
                 in_file = written[read.register] + self.write_delay + self.lost - now
-                read.earliest = min(last_stage, max(0, latch.free - now, in_file))
+                read.earliest = min(last_stage, max(0, max(latch.free - now, in_file)))
         last = 0
         for stage in range(self.window):
             for read in op.reads:
