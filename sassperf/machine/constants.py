@@ -55,8 +55,11 @@ class Constants:
     l2_share_bytes_per_cycle: float
     """One SM's share, with all SMs at work."""
     store_share_bytes_per_cycle: float
-    dram_access_bytes: int
-    """The least that DRAM sends for a line."""
+    least_access_bytes: int
+    """What a line costs of that share, or of DRAM's, however little of it is wanted."""
+    l2_crowding: float
+    """How abruptly latency gives way to bandwidth with all SMs at work; the higher, the later queues form."""
+    dram_crowding: float
     dram_latency: float
     dram_latency_spread: float
     dram_bytes_per_cycle: float
@@ -89,7 +92,7 @@ class Constants:
     """What IMAD.WIDE waits under a running wgmma, with its whole scheduler."""
     wgmma_wide_pause: int
     """What the wgmma then loses."""
-    special_delay_under_wgmma: int
+    special_delay_under_wgmma: float
     bulk_copy_latency: int
     """What a bulk copy takes more than a load."""
     stage_refill_delay: int

@@ -80,6 +80,9 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
     if access.space == "global" and (memory != "l1" or past_l1):
         op.miss_share = 1.0
     if op.action == ops.ASYNC_COPY:
-        # Data from L2 is written to shared memory without taking turns from the banks' readers.
-        written = round(access.wavefronts * constants.async_copy_write_share)
-        op.wavefronts = 0 if op.miss_share else max(op.wavefronts + written, access.wavefronts)
+        if op.miss_share and past_l1:
+            # Its data is written to shared memory without taking turns from the banks' readers.
+            op.wavefronts = 0
+        else:
+            written = round(access.wavefronts * (1 if op.miss_share else constants.async_copy_write_share))
+            op.wavefronts = max(op.wavefronts + written, access.wavefronts)

@@ -64,7 +64,7 @@ class Pipeline:
     def link_cycles(self) -> float:
         """For how long the producers' copies hold the link to L2 in a trip."""
         blocks = max(1, self.workload.warps // self.block_warps)
-        return blocks * self.stages_per_trip() * self.transfer.inbound
+        return blocks * self.stages_per_trip() * max(self.transfer.inbound, self.transfer.shared)
 
     def _warpgroup(self, warp: int) -> int:
         return warp % self.block_warps // WARPGROUP_WARPS

@@ -33,6 +33,7 @@ class AsyncTensorUnit:
         self.patience = constants.wgmma_wide_wait
         self.pause = constants.wgmma_wide_pause
         self.pause_start = -NEVER
+        self.full_special_delay = constants.special_delay_under_wgmma
         self.depth = constants.async_mma_queue_depth
         self.queue: list[Product] = []
         self.running: Product | None = None
@@ -78,8 +79,12 @@ class AsyncTensorUnit:
             return 0
         return done[group] if group < len(done) else NEVER
 
-    def uses_registers(self) -> bool:
-        return self.running is not None and self.running.op.by_warpgroup
+    def special_delay(self, now: int) -> float:
+        """What a MUFU loses to the accumulators' traffic."""
+        running = self.running
+        if running is None or now >= self.free or not running.op.by_warpgroup:
+            return 0.0
+        return self.full_special_delay * running.op.counted / running.op.interval
 
     def start_next(self) -> None:
         product = self.queue.pop(0)

@@ -40,7 +40,7 @@ class BulkCopyUnit:
         ring.landed = [self._landing(0, ring.transfer) for _ in range(ring.stages)]
 
     def accepts_at(self) -> int:
-        return int(max(self.link.inbound_free, self.link.outbound_free)) - self.backlog
+        return self.link.busy_until() - self.backlog
 
     def copy(self, warp: Warp, op: Op, now: int) -> None:
         if op.link is not None and op.action == STORE:

@@ -56,7 +56,7 @@ class Scheduler:
         self.registers = RegisterFile(constants)
         self.pipes = [Pipe() for _ in range(PIPES)]
         self.special = InOrderUnit(constants.special_queue_depth, constants.special_queue_hold)
-        self.special_delay = constants.special_delay_under_wgmma
+        self.special_delay = 0.0
         self.fetch_ahead = constants.fetch_ahead
         self.scalar_tensor_free = 0
         self.thaw = 0
@@ -235,8 +235,8 @@ class Scheduler:
             units.memory.submit(self.queue, warp, op, now + late)
             return
         if kind == SPECIAL:
-            slowed = units.tensor.free > now and units.tensor.uses_registers()
-            start = self.special.start(now + late, op.interval + (self.special_delay if slowed else 0))
+            self.special_delay = self.special_delay % 1.0 + units.tensor.special_delay(now)
+            start = self.special.start(now + late, op.interval + int(self.special_delay))
         elif kind == LOOKUP:
             start = units.lookup.start(now, op.interval)
         elif kind == ASYNC_MMA:
