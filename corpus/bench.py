@@ -82,6 +82,8 @@ class Bench:
         sms = min(shape.blocks, self.device.sms)
         if memory == "l2" and sms > 1:
             memory = "l2-all"
+        if memory == "l2" and sms > 1:
+            memory = "l2-all"
         names = {"family": family, "file": file, "kernel": kernel, "memory": memory}
         launch = {"block": shape.threads, "dynamic_shared": shape.dynamic_shared, "sms": sms}
         warps = {"warps": shape.blocks // sms * shape.threads // 32}

@@ -171,7 +171,7 @@ def triton(bench: Bench) -> None:
         run = bench.prepare(build.file, build.kernel, Shape(32 * build.warps, 1, shared), arguments)
         run = replace(run, trailing=scratch)
         reading = bench.stopwatch.time_difference(run, few, many)
-        family = "triton_more" if len(build.shape) == 3 else "triton_rows"
+        family = build.family if len(build.shape) == 3 else "triton_rows"
         bench.record(family, build.file, build.kernel, "l2", run, reading)
 
 

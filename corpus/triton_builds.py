@@ -1,5 +1,6 @@
 """The Triton configurations of the corpus, compiled ahead of time so that no GPU is needed to build them."""
 
+import csv
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ class TritonBuild:
     stages: int
     switch: str = ""
     """The name of the kernel's compile-time switch, if it is on."""
+    family: str = "triton_more"
 
     @property
     def file(self) -> str:
@@ -28,6 +30,23 @@ class TritonBuild:
             f"stages{self.stages}",
         ]
         return "_".join(["triton", *filter(None, parts)])
+
+
+def _sweep() -> list[TritonBuild]:
+    """Configurations drawn at random from those that an autotuner tries."""
+    rows = csv.DictReader((Path(__file__).parent / "kernels/triton_sweep.csv").read_text().splitlines())
+    return [
+        TritonBuild(
+            row["kernel"],
+            row["element"],
+            tuple(map(int, row["shape"].split("x"))),
+            int(row["warps"]),
+            int(row["stages"]),
+            row["switch"],
+            row["family"],
+        )
+        for row in rows
+    ]
 
 
 TRITON_BUILDS = (
@@ -60,6 +79,7 @@ TRITON_BUILDS = (
     TritonBuild("layernorm", "fp16", (2048,), 4, 1, "CENTRED"),
     TritonBuild("layernorm", "bf16", (4096,), 8, 1),
     TritonBuild("swiglu", "bf16", (2048,), 4, 1),
+    *_sweep(),
 )
 
 

@@ -96,5 +96,4 @@ def _wgmma(op: Op, operation: Operation, matrix: Matrix, gpu: Gpu) -> None:
     op.stream_period = min(_STREAM_BITS // 2, op.interval * _ACCUMULATOR_COLUMNS // matrix.n)
     each_step = 0b1 if matrix.accumulator_type == "f16" else 0b11
     for cycle in range(0, _STREAM_BITS, op.stream_period):
-        op.stream_bus |= each_step << cycle
-        op.stream_ports |= each_step << cycle + (constants.variant >> 8 & 3)
+        op.stream |= each_step << cycle

@@ -157,5 +157,5 @@ class Op:
         """A wgmma that closes a group."""
         self.stream_period = 0
         """A running wgmma reads and writes its accumulators in a pattern that repeats after this."""
-        self.stream_ports = 0
-        self.stream_bus = 0
+        self.stream = 0
+        """The cycles in which it takes every bank's port and the result bus: one bit for each."""

@@ -56,12 +56,12 @@ class RegisterFile:
             self.warp = warp
             self.run += 1
 
-    def book_stream(self, now: int, ports: int, bus: int) -> None:
+    def book_stream(self, now: int, cycles: int) -> None:
         """Adds what a running wgmma takes for its accumulators, from this cycle on."""
         self._move_to(now)
-        self.bus |= bus
+        self.bus |= cycles
         for bank in self.banks:
-            bank.booked |= ports
+            bank.booked |= cycles
 
     def read_fixed(self, op: Op, written: list[int], now: int) -> int:
         """Books an arithmetic instruction, and returns the cycles for which the scheduler stops."""

@@ -210,9 +210,7 @@ class Scheduler:
         if product is not None and now < product.end and product.op.stream_period:
             ahead = (1 << min(_STREAM_LOOKAHEAD, product.end - now)) - 1
             phase = (now - product.start) % product.op.stream_period
-            self.registers.book_stream(
-                now, product.op.stream_ports >> phase & ahead, product.op.stream_bus >> phase & ahead
-            )
+            self.registers.book_stream(now, product.op.stream >> phase & ahead)
 
     def _freeze(self, now: int, cycles: int) -> None:
         """Stall counts and pipe intervals stop too, or the compiler's fixed latencies would not hold."""
