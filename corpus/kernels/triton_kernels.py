@@ -36,7 +36,9 @@ def matmul(
 
 
 @triton.jit
-def matmul_dense(a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, IEEE: tl.constexpr):
+def matmul_dense(
+    a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, IEEE: tl.constexpr
+):
     """Rows of a constant length that is a power of two."""
     start = now()
     rows, columns, depth = tl.arange(0, M), tl.arange(0, N), tl.arange(0, K)
@@ -44,7 +46,9 @@ def matmul_dense(a, b, out, stride, clocks, n, M: tl.constexpr, N: tl.constexpr,
     b += columns[None, :] * 32768 + depth[:, None]
     total = tl.zeros((M, N), tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32)
     for _ in range(n):
-        total = tl.dot(tl.load(a), tl.load(b), total, input_precision="ieee" if IEEE else None, out_dtype=total.dtype)
+        total = tl.dot(
+            tl.load(a), tl.load(b), total, input_precision="ieee" if IEEE else None, out_dtype=total.dtype
+        )
         a += K
         b += K
     tl.store(out + rows[:, None] * N + columns[None, :], total.to(tl.float32))

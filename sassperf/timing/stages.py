@@ -73,7 +73,7 @@ def _bytes_copied(step: Step) -> int:
 
 
 def mark_releases(period: list[Op]) -> bool:
-    """An arrival hands back every stage whose wgmmas the warp has waited for. False if there is no arrival."""
+    """An arrival hands back every stage whose wgmmas the warp has waited for. False if there is none."""
     uses_wgmma = any(op.by_warpgroup for op in period)
     committed = finished = 0
     last_groups: list[int] = []

@@ -33,6 +33,7 @@ def ring(stages=4, pending=1, stage_bytes=0x6000, barriers="0x400", copy=None, r
     """The first warp fills stages. Each warpgroup after the first multiplies a 64x128x64 tile a stage."""
     advance = f"""ULEA UR9, UR4, UR5, 0x3; UIADD3 UR4, UR4, 0x1, URZ
         UISETP.NE.AND UP0, UPT, UR4, {stages:#x}, UPT; USEL UR4, UR4, URZ, UP0"""
+    elect = "NOP" if copy else "ELECT P0, URZ, PT; @!P0 EXIT"
     copy = copy or "SYNCS.ARRIVE.TRANS64 RZ, [UR9], R3; UTMALDG.2D [UR8], [UR16]"
     arrive = "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR9+0x100], RZ" if release else "NOP"
     ahead = "ULEA UR10, UR4, UR5, 0x3; SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [UR10], R4" if peek else "NOP"
@@ -40,7 +41,7 @@ def ring(stages=4, pending=1, stage_bytes=0x6000, barriers="0x400", copy=None, r
         f"""UMOV UR4, URZ; {"UMOV UR5, " + barriers if barriers else "LDG.E R5, [R8.64]; R2UR UR5, R5"}
         SHF.R.U32.HI R2, RZ, 0x5, R0; ISETP.GE.AND P0, PT, R2, 0x4, PT; @P0 BRA >multiply
         ISETP.NE.AND P0, PT, R2, RZ, PT; @P0 EXIT; MOV R3, {stage_bytes:#x}
-        IMAD.SHL.U32 R6, R0, 0x10, RZ; MOV R10, R6; MOV R11, RZ; {"NOP" if "LDG" in copy[:3] else "ELECT P0, URZ, PT; @!P0 EXIT"}
+        IMAD.SHL.U32 R6, R0, 0x10, RZ; MOV R10, R6; MOV R11, RZ; {elect}
         fill: {advance}; empty: SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR9+0x100], R4; @!P0 BRA >empty
         {copy}; {COUNT}; @P6 BRA >fill; EXIT
         multiply: {advance}; full: SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR9], R4; @!P0 BRA >full

@@ -8,7 +8,7 @@ class Route:
         self.latency = latency
         self.spread = spread
         self.crowding = crowding
-        """Where all SMs compete, a response takes this norm of the idle latency and all that is outstanding."""
+        """Where all SMs compete, a response takes this norm of the idle latency and the backlog."""
 
 
 class Transfer:
@@ -55,7 +55,7 @@ class L2Link:
         return int(max(self.outbound_free, self._among_others(float(now), transfer, latency) - 2 * latency))
 
     def _among_others(self, now: float, transfer: Transfer, latency: float) -> float:
-        """Requests meet at random in slices and banks, so queues form well before the bandwidth is used up."""
+        """Requests meet at random in slices and banks, so queues form before the bandwidth is used up."""
         while self.outstanding and self.outstanding[0][0] <= now:
             self.outstanding_cycles -= self.outstanding.pop(0)[1]
         self.outstanding_cycles = max(0.0, self.outstanding_cycles) + transfer.shared
