@@ -1,6 +1,7 @@
 """The command line. A verb is a module here with `add_arguments(parser)` and `run(arguments) -> int`."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -29,6 +30,8 @@ VERBS = {
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _TERMINATED = 143
+# Most objects live until their kernel is done, or in a cache. Python's usual 700 scans them over and over.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,6 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _set_up_process() -> None:
     # Unwinding ends NVIDIA's tools and removes their scratch folders, which dying at once would leave.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

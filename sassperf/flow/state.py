@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from sassperf.flow.doubt import DATA, LOADED, STAND_IN, STRIDE, UNSET, UNSURE
 from sassperf.flow.inputs import Inputs, Value
-from sassperf.flow.threads import WORD, first_of, select, widen
+from sassperf.flow.threads import WORD, Threads, first_of, select, widen
+from sassperf.flow.trace import WARP_SIZE
 from sassperf.isa.operands import ZERO, Address, Constant, Immediate, Name, Operand, Register, RegisterOperand
 
 
@@ -121,8 +122,7 @@ class State:
         """A stand-in for a value that was loaded, or computed in a way that is not followed."""
         if not varies:
             return STAND_IN * self.ones, (UNSURE | LOADED) * self.ones
-        seeds = self.inputs.special("SR_VIRTID")[0] + (seed << 16) * self.ones
-        return self.threads.scramble(seeds), (UNSURE | DATA) * self.ones
+        return _random_data(self.threads, seed)
 
     def note_scaling(self, vector: int, factor_doubt: int) -> None:
         if factor_doubt and self.threads.varies_in_warp(vector):
@@ -156,6 +156,12 @@ class State:
         bank = operand.bank if isinstance(operand.bank, int) else -1
         vector = self._taking(self.inputs.constant(bank, offset))
         return vector >> 8 * (offset & 3) & self.words
+
+
+@lru_cache(maxsize=1 << 10)
+def _random_data(threads: Threads, seed: int) -> Value:
+    seeds = threads.pack(seed << 16 | n // WARP_SIZE << 8 | n % WARP_SIZE for n in range(threads.count))
+    return threads.scramble(seeds), (UNSURE | DATA) * threads.ones
 
 
 @lru_cache(maxsize=1 << 12)

@@ -2,13 +2,13 @@
 
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import compress
 
 from sassperf.flow.doubt import DATA, LOADED, STRIDE, UNSET, UNSURE
 from sassperf.flow.integers import Form, Rule, literal
 from sassperf.flow.state import State, Unsupported, nth
-from sassperf.flow.threads import WORD, first_of, signed, widen
+from sassperf.flow.threads import WORD, Threads, first_of, signed, widen
 from sassperf.flow.trace import WARP_SIZE
 from sassperf.isa.operands import Address, Operand, Register, RegisterFile, RegisterOperand
 
@@ -143,6 +143,15 @@ def _source_lane(mode: str, lane: int, operand: int, control: int) -> int | None
     return source if source <= limit else None
 
 
+@lru_cache(maxsize=256)
+def _shuffle_origins(threads: Threads, mode: str, operands: int, controls: int) -> tuple[list[int], int]:
+    """The thread that each one reads from, and the mask of those whose source is in range."""
+    arguments = zip(*map(threads.unpack, (threads.lanes, operands, controls)), strict=True)
+    lanes = [_source_lane(mode, *each) for each in arguments]
+    origins = [n if lane is None else n - n % WARP_SIZE + lane for n, lane in enumerate(lanes)]
+    return origins, threads.pack(lane is not None for lane in lanes)
+
+
 def _shuffle(state: State, form: Form) -> None:
     threads = state.threads
     in_range, result = form.results
@@ -156,10 +165,8 @@ def _shuffle(state: State, form: Form) -> None:
         state.doubt |= _made_uniform(state, threads.from_leaders(doubt, state.ones))
         state.write(result, threads.from_leaders(vector, state.ones))
         return
-    arguments = zip(*map(threads.unpack, (threads.lanes, operands, controls)), strict=True)
-    lanes = [_source_lane(mode, *each) for each in arguments]
-    origins = [n if lane is None else n - n % WARP_SIZE + lane for n, lane in enumerate(lanes)]
-    state.write(in_range, threads.pack(lane is not None for lane in lanes))
+    origins, in_range_mask = _shuffle_origins(threads, mode, operands, controls)
+    state.write(in_range, in_range_mask)
     state.doubt |= threads.pack(map(threads.unpack(doubt).__getitem__, origins))
     state.write(result, threads.pack(map(threads.unpack(vector).__getitem__, origins)))
 

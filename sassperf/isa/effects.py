@@ -129,11 +129,15 @@ def _fits(role: Role, operand: Operand) -> bool:
 
 
 def _registers(operation: Operation, role: Role, operand: Operand) -> tuple[Register, ...]:
+    # Most operands are registers, and a class pattern is several times slower than this test.
+    if isinstance(operand, RegisterOperand):
+        register = operand.register
+        if register.file in ("R", "UR"):
+            return _run(register, 2 if "F32x2" in operand.suffixes else _width(operation, role))
+        return () if register.file == "SB" else _run(register, 1)
     match operand:
-        case RegisterOperand(register):
-            if register.file in ("R", "UR"):
-                return _run(register, 2 if "F32x2" in operand.suffixes else _width(operation, role))
-            return () if register.file == "SB" else _run(register, 1)
+        case Immediate():
+            return ()
         case Address():
             return _address_registers(operand, _width(operation, role))
         case Constant(bank, _, index):

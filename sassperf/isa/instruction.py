@@ -19,6 +19,10 @@ class Operation:
     operands: tuple[Operand, ...] = field(compare=False, default=())
     guard: RegisterOperand | None = field(compare=False, default=None)
 
+    def __hash__(self) -> int:
+        # Most caches are keyed by operation, and the generated hash would build a tuple each time.
+        return hash(self.text)
+
     @property
     def mnemonic(self) -> str:
         return ".".join((self.opcode, *self.modifiers))
