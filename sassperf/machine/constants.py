@@ -76,9 +76,7 @@ class Constants:
     shared_carveouts: tuple[int, ...]
     """The sizes, in KB, that the driver can give shared memory. L1 has the rest."""
     l1_reserved_bytes: int
-    l1_first_miss: float
-    """The share of L1's size that a working set may take before it starts to miss."""
-    l1_all_miss: float
+    """What local memory cannot use of that rest."""
 
     async_mma_queue_depth: int
     wgmma_latency: int

@@ -1,6 +1,5 @@
 """Caches whose hits follow from a loop's working set: L1 for local memory, and the instruction caches."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Final
 
@@ -10,11 +9,11 @@ from sassperf.isa.effects import effects_of
 from sassperf.machine.model import Gpu
 from sassperf.timing.decoding import FETCH_LINE_BYTES
 from sassperf.timing.occupancy import occupancy
-from sassperf.timing.sm.op import LOAD, Op
+from sassperf.timing.sm.op import Op
 from sassperf.timing.workload import Workload
 
 _LINE_BYTES: Final = 128
-_WORD_BYTES: Final = 4
+_SHARED_OPCODES: Final = frozenset({"LDS", "LDSM", "STS", "STSM", "ATOMS", "LDGSTS"})
 _ASSUMED_SHARED_KB: Final = 32
 _INSTRUCTIONS_PER_LINE: Final = 8
 _L1_INSTRUCTION_RAMP: Final = 1.25
@@ -23,31 +22,18 @@ _L1_INSTRUCTION_RAMP: Final = 1.25
 Decoded = Sequence[tuple[Step, Op]]
 
 
-def price_spills(period: Decoded, workload: Workload, warps: int, gpu: Gpu) -> list[Assumption]:
-    """Sets how often each load from local memory misses L1, from how much was touched since its last use."""
-    local = [(step, op) for step, op in period if step.access and step.access.space == "local" and step.lanes]
-    if not local:
-        return []
-    uses_shared = any(step.access and step.access.space == "shared" for step, _ in period)
+def l1_lines(period: Decoded, workload: Workload, gpu: Gpu) -> tuple[int, list[Assumption]]:
+    """The lines that L1 has for local memory."""
+    uses_shared = any(step.instruction.operation.opcode in _SHARED_OPCODES for step, _ in period)
     capacity = _l1_bytes(period, workload, uses_shared, gpu)
-    constants = gpu.constants
-    live: OrderedDict[int, None] = OrderedDict()
-    for step, op in local * 2:
-        assert step.access is not None
-        first = (step.access.address if step.access.address is not None else -op.address) // _WORD_BYTES
-        for word in range(first, first + max(1, step.access.bytes_per_lane // _WORD_BYTES)):
-            if op.action == LOAD and word == first:
-                distance = _distance(live, word) * _LINE_BYTES * warps
-                op.miss_share = _ramp(distance / capacity, constants.l1_first_miss, constants.l1_all_miss)
-            live.pop(word, None)
-            live[word] = None
+    lines = capacity // _LINE_BYTES
     if workload.shared_bytes is None and uses_shared:
         message = (
             f"L1 holds the spills in what shared memory leaves it; with {_ASSUMED_SHARED_KB} KB assumed"
             f" for each block, that is {capacity // 1024} KB. A cubin has the real size."
         )
-        return [Assumption("l1-size-assumed", message)]
-    return []
+        return lines, [Assumption("l1-size-assumed", message)]
+    return lines, []
 
 
 def price_fetches(period: Decoded, code_bytes: int, gpu: Gpu) -> None:
@@ -82,10 +68,6 @@ def _l1_bytes(period: Decoded, workload: Workload, uses_shared: bool, gpu: Gpu) 
     sizes = [min(1024 * size, limits.shared) for size in gpu.constants.shared_carveouts]
     carveout = min((size for size in sizes if size >= wanted), default=limits.shared)
     return max(_LINE_BYTES, limits.l1_and_shared - carveout - gpu.constants.l1_reserved_bytes)
-
-
-def _distance(live: OrderedDict[int, None], word: int) -> int:
-    return next((count for count, other in enumerate(reversed(live), 1) if other == word), len(live) + 1)
 
 
 def _ramp(value: float, low: float, high: float) -> float:

@@ -17,6 +17,7 @@ SECTOR_BYTES: Final = 32
 _REGISTER_TRANSFER: Final = 2
 """Cycles to send one register of all lanes to the load-store unit."""
 _READ_LATENCY: Final = 6
+_UNKNOWN_LOCAL: Final = 1 << 32
 _PASS_BYTES: Final = 4
 _STORES: Final = frozenset({"STG", "STL", "ST", "RED", "REDG"})
 _ATOMICS: Final = frozenset({"ATOMG", "ATOM"})
@@ -64,6 +65,12 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
     operation = step.instruction.operation
     op.is_global = True
     op.lines = access.lines
+    if access.space == "local":
+        # An unknown address gets a line of its own.
+        op.local_word = (
+            _UNKNOWN_LOCAL + op.address if access.address is None else access.address
+        ) // _PASS_BYTES
+        op.last_use = "LU" in operation.modifiers
     op.wavefronts = max(1, access.lines, access.bytes_per_lane // (2 * _PASS_BYTES))
     cost_of = store_of if operation.opcode in _STORES else load_of
     # Spills are read again so soon that they never leave L2.
@@ -78,11 +85,11 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
         return
     op.action = ops.ASYNC_COPY if operation.opcode == "LDGSTS" else ops.LOAD
     if access.space == "global" and (memory != "l1" or past_l1):
-        op.miss_share = 1.0
+        op.misses = True
     if op.action == ops.ASYNC_COPY:
-        if op.miss_share and past_l1:
+        if op.misses and past_l1:
             # Its data is written to shared memory without taking turns from the banks' readers.
             op.wavefronts = 0
         else:
-            written = round(access.wavefronts * (1 if op.miss_share else constants.async_copy_write_share))
+            written = round(access.wavefronts * (1 if op.misses else constants.async_copy_write_share))
             op.wavefronts = max(op.wavefronts + written, access.wavefronts)

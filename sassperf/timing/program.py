@@ -5,10 +5,11 @@ from collections import Counter
 from sassperf.assumptions import Assumption
 from sassperf.isa.instruction import INSTRUCTION_BYTES
 from sassperf.machine.model import Gpu
-from sassperf.timing.caches import price_fetches, price_spills
+from sassperf.timing.caches import l1_lines, price_fetches
 from sassperf.timing.pipelines import Pipeline
 from sassperf.timing.roles import roles_of
 from sassperf.timing.sm import op as ops
+from sassperf.timing.sm.l1_cache import L1Cache
 from sassperf.timing.sm.simulator import Simulator
 from sassperf.timing.sm.warp import Warp
 from sassperf.timing.workload import Workload
@@ -24,6 +25,7 @@ class Program:
         self.block_warps = len(workload.trace.warps)
         self.roles = roles_of(workload, gpu)
         self.warps = sum(len(role.warps) for role in self.roles)
+        self.l1_lines = 0
         self.assumptions: list[Assumption] = []
         self.pipeline = Pipeline(workload, gpu, self.roles)
         self.assumptions += self.pipeline.assumptions
@@ -45,6 +47,8 @@ class Program:
                 warps.append(Warp(number, block, role.trips, trip_cycles * block // blocks + in_block))
         warps.sort(key=lambda warp: warp.number)
         simulator = Simulator(self.gpu.constants, warps)
+        if self.l1_lines:
+            simulator.units.memory.l1 = L1Cache(self.l1_lines)
         self.pipeline.connect(simulator)
         return simulator
 
@@ -69,4 +73,6 @@ class Program:
         for role in self.roles:
             period = role.period()
             price_fetches(period, code_bytes, self.gpu)
-            self.assumptions += price_spills(period, self.workload, self.warps, self.gpu)
+            if any(op.local_word >= 0 for _, op in period):
+                self.l1_lines, guesses = l1_lines(period, self.workload, self.gpu)
+                self.assumptions += guesses

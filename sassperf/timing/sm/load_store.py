@@ -6,6 +6,7 @@ The banks pass one wavefront a cycle, but one warp only every other cycle, so tw
 from typing import Final
 
 from sassperf.machine.constants import Constants
+from sassperf.timing.sm.l1_cache import L1Cache
 from sassperf.timing.sm.l2_link import L2Link
 from sassperf.timing.sm.op import (
     ASYNC_COPY,
@@ -65,13 +66,13 @@ class LoadStoreUnit:
         self.accept_interval = constants.memory_accept_interval
         self.store_backlog = constants.store_backlog
         self.l1_latency = int(constants.l1_latency)
-        self.variant = constants.variant
         self.next_accept = 0
         self.next_queue = 0
         self.waiting: list[Request] = []
         self.serving: list[Request] = []
         self.pending = 0
         self.rival = Rival()
+        self.l1 = L1Cache(1)
         self.copy_backlog = constants.async_copy_backlog
         self.loads_done = 0
 
@@ -138,6 +139,8 @@ class LoadStoreUnit:
         done = now + op.latency
         if op.action == LOAD or op.action == ASYNC_COPY:
             done = self._load(warp, op, now, done)
+        elif op.local_word >= 0:
+            self.l1.access(warp, op)
         if op.action == ASYNC_COPY:
             warp.copies_done = done
         elif op.action == COPY_COMMIT:
@@ -149,9 +152,8 @@ class LoadStoreUnit:
     def _load(self, warp: Warp, op: Op, now: int, hit: int) -> int:
         """L1 returns the loads of all warps in order, so a hit waits behind any earlier miss."""
         done = hit
-        warp.misses_due += op.miss_share
-        if op.miss_share and warp.misses_due >= 1.0 and op.link is not None:
-            warp.misses_due -= 1.0
+        misses = not self.l1.access(warp, op) if op.local_word >= 0 else op.misses
+        if misses and op.link is not None:
             warp.lines_in_flight = op.lines + (warp.lines_in_flight if warp.loads_done > hit else 0)
             back = self.link.load(now, op.link, warp.lines_in_flight)
             done = back + op.latency - self.l1_latency

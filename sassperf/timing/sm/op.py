@@ -137,8 +137,10 @@ class Op:
         self.read_latency = 0
         self.wavefronts = 0
         self.lines = 0
-        self.miss_share = 0.0
-        """How often it misses L1."""
+        self.misses = False
+        """A global load that goes past L1. Whether a local one does is simulated."""
+        self.local_word = -1
+        self.last_use = False
         self.link: Transfer | None = None
         """What it asks of the link to L2, if it gets that far."""
         self.is_filler = False

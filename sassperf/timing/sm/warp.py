@@ -69,8 +69,6 @@ class Warp:
         self.loads_done = 0
         self.lines_in_flight = 0
         self.copies_done = 0
-        self.misses_due = (number * 0.618) % 1.0
-        """Spreads a share of misses evenly over its loads, out of step with the other warps."""
         self.async_mmas = 0
         self.mma_groups = 0
         self.stages_taken = 0
