@@ -31,6 +31,8 @@ class Constants:
     reconvergence_interval: int
     barrier_interval: int
     barrier_latency: int
+    barrier_bank_cycles: int
+    """What each barrier takes from the shared-memory banks, if they are busy."""
 
     l0_instruction_bytes: int
     l0_instruction_miss: int

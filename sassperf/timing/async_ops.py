@@ -43,7 +43,7 @@ def decode_async(op: Op, step: Step, gpu: Gpu, memory: MemoryLevel) -> bool:
         op.link = store_of(gpu.constants, memory, amount) if amount else None
     elif amount and (opcode == "SYNCS" or is_bulk_load(operation)):
         # A tensor map hides a copy's size, but the mbarrier is told how many bytes to expect.
-        op.kind, op.miss_share = ops.BULK_COPY, 1.0
+        op.kind, op.misses = ops.BULK_COPY, True
         op.link = load_of(gpu.constants, memory, amount)
     elif opcode == "UTCBAR":
         op.kind = ops.MMA_COMMIT

@@ -147,7 +147,7 @@ def _add_memory(op: Op, demand: dict[str, float]) -> None:
         demand["l2_loads"] += op.link.shared
         demand["l2_stores"] += op.link.outbound
     elif op.link is not None:
-        demand["l2_loads"] += op.miss_share * max(op.link.inbound, op.link.outbound, op.link.shared)
+        demand["l2_loads"] += op.misses * max(op.link.inbound, op.link.outbound, op.link.shared)
 
 
 def _reads_past_reuse(op: Op, flagged: dict[tuple[int, int], int], banks: list[int]) -> None:

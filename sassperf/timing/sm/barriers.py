@@ -1,6 +1,7 @@
 """Named barriers, which one unit of the SM serves an arrival at a time."""
 
 from sassperf.machine.constants import Constants
+from sassperf.timing.sm.load_store import LoadStoreUnit
 from sassperf.timing.sm.op import BARRIER_SYNC, NEVER, Op
 from sassperf.timing.sm.warp import Warp
 
@@ -12,7 +13,9 @@ class Barrier:
 
 
 class BarrierUnit:
-    def __init__(self, constants: Constants) -> None:
+    def __init__(self, constants: Constants, memory: LoadStoreUnit) -> None:
+        self.memory = memory
+        self.variant = constants.variant
         self.interval = constants.barrier_interval
         self.latency = constants.barrier_latency
         self.free = 0
@@ -29,7 +32,7 @@ class BarrierUnit:
         index = 0
         while index < len(self.held):
             warp, op = self.held[index]
-            if warp.queued:
+            if warp.queued and not self.variant & 1:
                 index += 1
             else:
                 self.held.pop(index)
@@ -54,6 +57,7 @@ class BarrierUnit:
             barrier.waiting.append(warp)
         if barrier.arrived >= op.count:
             self._open(barrier, self.free + self.latency)
+            self.memory.fence(now)
 
     def _open(self, barrier: Barrier, time: int) -> None:
         for warp in barrier.waiting:

@@ -41,6 +41,7 @@ class Queue:
 
     def __init__(self, depth: int) -> None:
         self.depth = depth
+        self.before_fence = 0
         self.requests: list[Request] = []
         self.head_ready = NEVER
 
@@ -75,6 +76,9 @@ class LoadStoreUnit:
         self.l1 = L1Cache(1)
         self.copy_backlog = constants.async_copy_backlog
         self.loads_done = 0
+        self.fence_cost = constants.barrier_bank_cycles
+        self.paused = 0
+        self.variant = constants.variant
 
     def submit(self, queue: Queue, warp: Warp, op: Op, now: int) -> None:
         if op.write_scoreboard >= 0:
@@ -87,12 +91,22 @@ class LoadStoreUnit:
         self.pending += 1
         queue.push(Request(warp, op, now), self.rival.slowdown(now))
 
+    def fence(self, now: int) -> None:
+        """A barrier has opened: what its warps ask from now on goes behind all that they have asked."""
+        for queue in self.queues:
+            queue.before_fence = len(queue.requests) if self.variant & 2 else 0
+        if self.pending:
+            self.paused += self.fence_cost
+
     def step(self, now: int) -> None:
         if now >= self.next_accept and len(self.waiting) < self.capacity:
             self._accept(now)
         if self.waiting and len(self.serving) < WAVEFRONT_CYCLES:
             self._start(now)
         banks_free = self.rival.leaves_banks(now)
+        if self.paused:
+            self.paused -= 1
+            return
         index = 0
         while index < len(self.serving):
             request = self.serving[index]
@@ -106,9 +120,12 @@ class LoadStoreUnit:
 
     def _accept(self, now: int) -> None:
         count = len(self.queues)
+        fenced = 0
+        for queue in self.queues:
+            fenced += queue.before_fence
         for turn in range(count):
             queue = self.queues[(self.next_queue + turn) % count]
-            if queue.head_ready <= now:
+            if queue.head_ready <= now and (queue.before_fence or not fenced):
                 is_copy = queue.requests[0].op.action == ASYNC_COPY
                 if is_copy and self.link.outbound_free > now + self.copy_backlog:
                     continue
@@ -117,6 +134,7 @@ class LoadStoreUnit:
                 self.next_accept = now + (_COPY_INTERVAL * slowdown if is_copy else self.accept_interval)
                 request = queue.pop(now, slowdown)
                 request.warp.queued -= 1
+                queue.before_fence = max(0, queue.before_fence - 1)
                 self.waiting.append(request)
                 self._release(request, request.op.read_scoreboard, now, now + request.op.read_latency)
                 return

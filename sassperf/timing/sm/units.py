@@ -32,6 +32,6 @@ class SharedUnits:
         link = L2Link()
         self.memory = LoadStoreUnit(constants, link)
         self.lookup = InOrderUnit(constants.lookup_queue_depth, 0)
-        self.barriers = BarrierUnit(constants)
+        self.barriers = BarrierUnit(constants, self.memory)
         self.tensor = AsyncTensorUnit(constants, self.memory.rival)
         self.copies = BulkCopyUnit(constants, link)
