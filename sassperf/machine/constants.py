@@ -6,7 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Constants:
     schedulers: int
-    variant: int
 
     register_banks: int
     register_read_window: int

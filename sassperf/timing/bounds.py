@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final
 
+from sassperf.isa.instruction import SCOREBOARDS
 from sassperf.timing.program import Program
 from sassperf.timing.roles import Role
 from sassperf.timing.sm import op as ops
@@ -103,7 +104,7 @@ def _demand(role: Role, program: Program, group_size: int) -> dict[str, float]:
     constants = program.gpu.constants
     demand: dict[str, float] = defaultdict(float)
     banks = [0] * constants.register_banks
-    flagged: dict[tuple[int, int], int] = {}
+    flagged: dict[tuple[int, int, bool], int] = {}
     for op in role.trips[-1]:
         _reads_past_reuse(op, flagged, [0] * len(banks))
     for op in role.ops():
@@ -150,12 +151,12 @@ def _add_memory(op: Op, demand: dict[str, float]) -> None:
         demand["l2_loads"] += op.misses * max(op.link.inbound, op.link.outbound, op.link.shared)
 
 
-def _reads_past_reuse(op: Op, flagged: dict[tuple[int, int], int], banks: list[int]) -> None:
+def _reads_past_reuse(op: Op, flagged: dict[tuple[int, int, bool], int], banks: list[int]) -> None:
     """Counts reads as if the warp never lost the reuse cache to another."""
     if op.kind != ops.FIXED:
         return
     for read in op.reads:
-        entry = (read.slot, read.bank)
+        entry = (read.slot, read.bank, op.pipe == ops.TENSOR)
         if flagged.get(entry) != read.register:
             banks[read.bank] += read.count
         flagged[entry] = read.register if read.reuse else -1
@@ -164,7 +165,7 @@ def _reads_past_reuse(op: Op, flagged: dict[tuple[int, int], int], banks: list[i
 def _alone(role: Role) -> float:
     """One warp's trip with every unit to itself: its stall counts, and its waits on scoreboards."""
     now = start = 0
-    clear = [0] * 6
+    clear = [0] * SCOREBOARDS
     for _ in range(2):
         start = now
         for op in role.ops():

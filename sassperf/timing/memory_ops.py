@@ -67,9 +67,8 @@ def _through_l1(op: Op, step: Step, access: Access, constants: Constants, memory
     op.lines = access.lines
     if access.space == "local":
         # An unknown address gets a line of its own.
-        op.local_word = (
-            _UNKNOWN_LOCAL + op.address if access.address is None else access.address
-        ) // _PASS_BYTES
+        address = _UNKNOWN_LOCAL + op.address if access.address is None else access.address
+        op.local_word = address // _PASS_BYTES
         op.last_use = "LU" in operation.modifiers
     op.wavefronts = max(1, access.lines, access.bytes_per_lane // (2 * _PASS_BYTES))
     cost_of = store_of if operation.opcode in _STORES else load_of

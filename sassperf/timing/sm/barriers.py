@@ -15,28 +15,24 @@ class Barrier:
 class BarrierUnit:
     def __init__(self, constants: Constants, memory: LoadStoreUnit) -> None:
         self.memory = memory
-        self.variant = constants.variant
         self.interval = constants.barrier_interval
         self.latency = constants.barrier_latency
         self.free = 0
         self.barriers: dict[tuple[int, int], Barrier] = {}
-        self.held: list[tuple[Warp, Op]] = []
-        """Arrivals that follow their warp's memory instructions through the queue."""
 
     def arrive(self, warp: Warp, op: Op, now: int) -> None:
+        self.free = max(self.free, now) + self.interval
+        key = (warp.block, op.barrier)
+        if key not in self.barriers:
+            self.barriers[key] = Barrier()
+        barrier = self.barriers[key]
+        barrier.arrived += 1
         if op.kind == BARRIER_SYNC:
             warp.barrier_until = NEVER
-        self.held.append((warp, op))
-
-    def step(self, now: int) -> None:
-        index = 0
-        while index < len(self.held):
-            warp, op = self.held[index]
-            if warp.queued and not self.variant & 1:
-                index += 1
-            else:
-                self.held.pop(index)
-                self._count(warp, op, now)
+            barrier.waiting.append(warp)
+        if barrier.arrived >= op.count:
+            self._open(barrier, self.free + self.latency)
+            self.memory.pass_barrier()
 
     def break_deadlock(self, now: int) -> bool:
         """Opens one barrier whose first arrival happened before the loop."""
@@ -45,19 +41,6 @@ class BarrierUnit:
                 self._open(barrier, now)
                 return True
         return False
-
-    def _count(self, warp: Warp, op: Op, now: int) -> None:
-        self.free = max(self.free, now) + self.interval
-        key = (warp.block, op.barrier)
-        if key not in self.barriers:
-            self.barriers[key] = Barrier()
-        barrier = self.barriers[key]
-        barrier.arrived += 1
-        if op.kind == BARRIER_SYNC:
-            barrier.waiting.append(warp)
-        if barrier.arrived >= op.count:
-            self._open(barrier, self.free + self.latency)
-            self.memory.fence(now)
 
     def _open(self, barrier: Barrier, time: int) -> None:
         for warp in barrier.waiting:

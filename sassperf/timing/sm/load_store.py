@@ -41,7 +41,6 @@ class Queue:
 
     def __init__(self, depth: int) -> None:
         self.depth = depth
-        self.before_fence = 0
         self.requests: list[Request] = []
         self.head_ready = NEVER
 
@@ -76,9 +75,8 @@ class LoadStoreUnit:
         self.l1 = L1Cache(1)
         self.copy_backlog = constants.async_copy_backlog
         self.loads_done = 0
-        self.fence_cost = constants.barrier_bank_cycles
+        self.barrier_gap = constants.barrier_bank_cycles
         self.paused = 0
-        self.variant = constants.variant
 
     def submit(self, queue: Queue, warp: Warp, op: Op, now: int) -> None:
         if op.write_scoreboard >= 0:
@@ -87,16 +85,13 @@ class LoadStoreUnit:
             )
         if op.read_scoreboard >= 0:
             warp.scoreboards[op.read_scoreboard].expect(LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD)
-        warp.queued += 1
         self.pending += 1
         queue.push(Request(warp, op, now), self.rival.slowdown(now))
 
-    def fence(self, now: int) -> None:
-        """A barrier has opened: what its warps ask from now on goes behind all that they have asked."""
-        for queue in self.queues:
-            queue.before_fence = len(queue.requests) if self.variant & 2 else 0
+    def pass_barrier(self) -> None:
+        """A barrier orders the accesses on either side of it, which leaves a gap between them."""
         if self.pending:
-            self.paused += self.fence_cost
+            self.paused += self.barrier_gap
 
     def step(self, now: int) -> None:
         if now >= self.next_accept and len(self.waiting) < self.capacity:
@@ -120,12 +115,9 @@ class LoadStoreUnit:
 
     def _accept(self, now: int) -> None:
         count = len(self.queues)
-        fenced = 0
-        for queue in self.queues:
-            fenced += queue.before_fence
         for turn in range(count):
             queue = self.queues[(self.next_queue + turn) % count]
-            if queue.head_ready <= now and (queue.before_fence or not fenced):
+            if queue.head_ready <= now:
                 is_copy = queue.requests[0].op.action == ASYNC_COPY
                 if is_copy and self.link.outbound_free > now + self.copy_backlog:
                     continue
@@ -133,8 +125,6 @@ class LoadStoreUnit:
                 self.next_queue = (self.next_queue + turn + 1) % count
                 self.next_accept = now + (_COPY_INTERVAL * slowdown if is_copy else self.accept_interval)
                 request = queue.pop(now, slowdown)
-                request.warp.queued -= 1
-                queue.before_fence = max(0, queue.before_fence - 1)
                 self.waiting.append(request)
                 self._release(request, request.op.read_scoreboard, now, now + request.op.read_latency)
                 return

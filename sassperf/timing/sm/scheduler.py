@@ -61,7 +61,6 @@ class Scheduler:
         self.scalar_tensor_free = 0
         self.thaw = 0
         self.next_event = 0
-        self.variant = constants.variant
         self.current: Warp | None = None
 
     def select(self, now: int) -> Warp | None:
@@ -108,8 +107,9 @@ class Scheduler:
         self._reorder(warp, op)
 
     def _reorder(self, warp: Warp, op: Op) -> None:
+        """A warp keeps the scheduler while it can issue. Every yield passes the first place on."""
         self.current = None if op.yields else warp
-        if op.yields and not self.variant & 4:
+        if op.yields:
             self.warps.append(self.warps.pop(0))
 
     def _hold(self, warp: Warp, now: int) -> int:
@@ -239,7 +239,7 @@ class Scheduler:
             start = units.lookup.start(now, op.interval)
         elif kind == ASYNC_MMA:
             units.tensor.issue(warp, op, now)
-        elif kind == BARRIER_SYNC or kind == BARRIER_ARRIVE:
+        elif kind in (BARRIER_SYNC, BARRIER_ARRIVE):
             units.barriers.arrive(warp, op, now)
         elif kind == MMA_COMMIT:
             units.copies.signal(warp, op, units.tensor.done)

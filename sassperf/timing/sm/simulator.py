@@ -51,9 +51,6 @@ class Simulator:
             if memory.pending:
                 memory.step(now)
                 following = now + 1
-            if barriers.held:
-                barriers.step(now)
-                following = now + 1
             following = min(following, tensor.next_start)
             if following == NEVER:
                 if not self.units.copies.break_deadlock(now) and not barriers.break_deadlock(now + 1):

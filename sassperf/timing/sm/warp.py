@@ -64,7 +64,6 @@ class Warp:
         self.written = [-NEVER] * REGISTERS
         """When the last arithmetic instruction that writes each register was issued."""
 
-        self.queued = 0
         self.being_served = False
         self.loads_done = 0
         self.lines_in_flight = 0
