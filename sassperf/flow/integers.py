@@ -183,11 +183,11 @@ def _logic(state: State, form: Form) -> None:
 def _with_lanes_kept(state: State, table: int, inputs: list[Value], vector: int) -> int:
     """An aligned stand-in makes a bad mask: `index & parameter` would be the same in every lane."""
     differences = state.threads.lane_differences
-    values = [value for value, _ in inputs]
     for place, (value, doubt) in enumerate(inputs):
         if doubt and not differences(value):
-            a, b, c = *values[:place], value | (STAND_IN - 1) * state.ones, *values[place + 1 :]
-            kept = truth_table(table, a, b, c, state.words)
+            values = [each[0] for each in inputs]
+            values[place] |= (STAND_IN - 1) * state.ones
+            kept = truth_table(table, values[0], values[1], values[2], state.words)
             if differences(kept) & ~differences(vector):
                 state.doubt |= (doubt & state.ones) * MASK
                 return kept if value == STAND_IN * state.ones else vector

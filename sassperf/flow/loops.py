@@ -1,7 +1,7 @@
 """Finds a kernel's loops and ranks them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from sassperf.flow.choices import is_slow_path
@@ -64,18 +64,37 @@ def _loop(program: Program, cycle: Cycle) -> Loop:
 
 def _heat(program: Program, cycle: Cycle) -> tuple[bool, float]:
     """Tensor loops first; then by the loop's own work, and how often that is likely to run."""
-    own = [block for block in cycle.blocks if program.innermost[block] is cycle]
-    warm_calls = {block for block in own if block.callee and not is_slow_path(block)}
-    blocks = program.with_callees(warm_calls).union(own)
-    opcodes = Counter(instruction.operation.opcode for block in blocks for instruction in block.instructions)
+    own = {
+        block: _opcodes_from(program, block) for block in cycle.blocks if program.innermost[block] is cycle
+    }
+    opcodes = {opcode for counts in own.values() for opcode in counts}
     tensor = MATRIX_OPCODES.intersection(opcodes)
-    work: float = sum(_WEIGHTS.get(opcode, 1) * opcodes[opcode] for opcode in tensor or opcodes)
+    works = {
+        block: sum(_WEIGHTS.get(opcode, 1) * counts[opcode] for opcode in tensor or counts)
+        for block, counts in own.items()
+    }
+    work: float = _heaviest_path(cycle, works)
     if not tensor and only_moves_data(opcodes):
         work /= _TRIPS_PER_LEVEL
     return bool(tensor), work * _TRIPS_PER_LEVEL ** _level(program, cycle.header, set())
 
 
-def only_moves_data(opcodes: Counter[str]) -> bool:
+def _opcodes_from(program: Program, block: BasicBlock) -> Counter[str]:
+    """The block's own, and those of what it usually calls."""
+    blocks = program.with_callees({block}) if block.callee and not is_slow_path(block) else {block}
+    return Counter(instruction.operation.opcode for each in blocks for instruction in each.instructions)
+
+
+def _heaviest_path(cycle: Cycle, works: dict[BasicBlock, int]) -> int:
+    """A trip runs one of a loop's alternatives, such as the variants of an epilogue, and not all."""
+    up_to: dict[BasicBlock, int] = {}
+    for block in sorted(cycle.blocks, key=lambda block: block.order):
+        before = max((up_to.get(earlier, 0) for earlier in block.predecessors), default=0)
+        up_to[block] = before + works.get(block, 0)
+    return max(up_to.values())
+
+
+def only_moves_data(opcodes: Collection[str]) -> bool:
     """Filling or copying a buffer, or polling a flag, is seldom what a kernel is for."""
     if not _ARITHMETIC.isdisjoint(opcodes) or "UTMALDG" in opcodes or "UBLKCP" in opcodes:
         return False

@@ -160,14 +160,12 @@ def _shuffle(state: State, form: Form) -> None:
     state.doubt = 0
     operands, controls = state.read(lane_operand), state.read(control_operand)
     mode = form.modifiers[0]
-    if mode == "IDX" and not operands and controls == 31 * state.ones:
-        state.write(in_range, state.ones)
-        state.doubt |= _made_uniform(state, threads.from_leaders(doubt, state.ones))
-        state.write(result, threads.from_leaders(vector, state.ones))
-        return
+    is_broadcast = mode == "IDX" and controls == 31 * state.ones and not threads.varies_in_warp(operands)
     origins, in_range_mask = _shuffle_origins(threads, mode, operands, controls)
     state.write(in_range, in_range_mask)
     state.doubt |= threads.pack(map(threads.unpack(doubt).__getitem__, origins))
+    if is_broadcast:
+        state.doubt = _made_uniform(state, state.doubt)
     state.write(result, threads.pack(map(threads.unpack(vector).__getitem__, origins)))
 
 

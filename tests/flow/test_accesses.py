@@ -226,3 +226,10 @@ def test_a_given_mask_is_applied():
 @pytest.mark.parametrize("table", [0xFC, 0x3C])
 def test_or_and_xor_with_an_unknown_value_are_no_masks(table):
     assert codes(_masked(f"LOP3.LUT R2, R0, R5, RZ, {table:#x}, !PT")) == {"aligned-base"}
+
+
+def test_a_stride_that_is_looked_up_by_a_broadcast_index_is_no_random_data():
+    before = """LEA R2, R0, RZ, 0x2; LDS R3, [R2]; SHFL.IDX PT, R6, R3, 0x1f, 0x1f
+        LDG.E R5, desc[UR4][R6.64]; IMAD R2, R5, 0x4, R2"""
+    result = trace(looped("LDG.E R4, desc[UR4][R2.64]", before))
+    assert (access(result, "LDG").sectors, codes(result)) == (4, {"aligned-base"})

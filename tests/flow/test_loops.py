@@ -292,3 +292,10 @@ def test_a_loop_that_computes_as_well_as_stores_outranks_a_shorter_one(opcode):
 def test_each_branch_on_data_makes_a_loop_less_likely():
     assert not _outer_loop_comes_first("@P0 BRA >on")
     assert _outer_loop_comes_first("@P0 BRA >on; " * 3)
+
+
+def test_alternatives_in_an_outer_loop_do_not_add_up_to_outrank_the_inner_one():
+    side = f"{WORK}; " * 20
+    inner = f"inner: {WORK}; {WORK}; {WORK}; @P5 BRA >inner"
+    code = looped(f"{inner}; @P4 BRA >other; {side} BRA >on; other: {side} on: NOP")
+    assert find_loops(code)[0].depth == 1
