@@ -1,0 +1,212 @@
+"""What must hold of the simulation whatever the loop, on random loops and on compiled ones."""
+
+import re
+import zlib
+from collections import defaultdict
+from functools import cache
+from itertools import pairwise
+from math import isfinite
+
+import pytest
+from flow_listings import looped, trace
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from corpus.cases import read_cases
+from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.flow.trace import Access, Step, Trace
+from sassperf.isa.instruction import Control, Instruction
+from sassperf.isa.matrix import matrix_of
+from sassperf.machine.catalog import load_gpu
+from sassperf.options import Options
+from sassperf.reading.inputs import read_inputs
+from sassperf.reading.operations import parse_operation
+from sassperf.reading.options import ReadOptions
+from sassperf.timing.bounds import loads_of
+from sassperf.timing.program import Program
+from sassperf.timing.steady import settled_rate, time_loop
+from sassperf.timing.workload import Workload
+
+H100 = load_gpu("h100-sxm")
+SLACK = 0.02
+"""By how much a slope over a few trips may fall below a bound, since queues fill and drain meanwhile."""
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
+
+# Lower case is one register, upper case the first of a quad; `^` is where a reuse flag may stand.
+ARITHMETIC = [
+    "FFMA {d}, {a}^, {b}^, {c}^",
+    "FADD {d}, {a}^, {b}^",
+    "IMAD {d}, {a}^, {b}^, {c}^",
+    "LOP3.LUT {d}, {a}^, {b}^, {c}^, 0xc0, !PT",
+    "HFMA2 {d}, {a}^, {b}^, {c}^",
+    "IMAD.WIDE.U32 {D}, {a}, {b}, {C}",
+    "DFMA {D}, {A}^, {B}^, {C}",
+    "HMMA.16816.F32 {D}, {A}^, {B}^, {C}",
+    "UIADD3 UR4, UR5, 0x1, URZ",
+]
+QUEUED = {
+    "MUFU.EX2 {d}, {a}": None,
+    "LDS {d}, [{a}]": Access("shared", 4, 1, 1),
+    "LDS.128 {D}, [{a}]": Access("shared", 16, 8, 4),
+    "STS [{a}], {b}": Access("shared", 4, 2, 1),
+    "LDG.E {d}, [{A}.64]": Access("global", 4, sectors=4, lines=1),
+    "STG.E [{A}.64], {b}": Access("global", 4, sectors=4, lines=1),
+    "BAR.SYNC 0x0": None,
+}
+QUADS = range(8, 40, 4)
+
+
+@st.composite
+def statements(draw):
+    form = draw(st.sampled_from(ARITHMETIC + list(QUEUED)))
+    names = {name: f"R{draw(st.integers(8, 15))}" for name in "abcd"}
+    names |= {name: f"R{draw(st.sampled_from(QUADS))}" for name in "ABCD"}
+    text = form.format(**names).replace("^", draw(st.sampled_from(["", ".reuse"])))
+    scoreboard = draw(st.sampled_from([None, 0, 1])) if form in QUEUED and "{d}" in form.lower() else None
+    stall = draw(st.sampled_from([1, 1, 1, 2, 4, 6]))
+    control = Control(stall, draw(st.booleans()), scoreboard, None, draw(st.sampled_from([0, 0, 1, 2])))
+    return text, control, QUEUED.get(form)
+
+
+bodies = st.lists(statements(), min_size=1, max_size=24)
+warp_counts = st.sampled_from([1, 3, 4, 8, 13])
+gpus = st.sampled_from([H100, H100, load_gpu(arch="sm_80"), load_gpu(arch="sm_86")])
+
+
+def workload(body, warps):
+    """One block that runs these statements and branches back, with no regard for their dependencies."""
+    steps = []
+    for position, (text, control, access) in enumerate(body):
+        operation = parse_operation(text)
+        instruction = Instruction(16 * position, operation, control)
+        steps.append(Step(instruction, access=access, matrix=matrix_of(operation)))
+    steps.append(Step(Instruction(16 * len(body), parse_operation("BRA 0x0"), Control(5), 0), taken=True))
+    return Workload(Trace(((tuple(steps),),) * warps), warps)
+
+
+def raw(work, gpu):
+    """The simulated rate, before it is raised to the bounds, and those bounds."""
+    program = Program(work, gpu)
+    return settled_rate(program, program.simulator()), loads_of(program).bounds
+
+
+def beaten(work, gpu):
+    rate, bounds = raw(work, gpu)
+    return {name: bound / rate.cycles for name, bound in bounds.items() if rate.cycles < (1 - SLACK) * bound}
+
+
+@seeded
+@given(bodies, warp_counts, gpus)
+def test_the_simulation_beats_no_bound(body, warps, gpu):
+    assert not beaten(workload(body, warps), gpu)
+
+
+@seeded
+@given(bodies, warp_counts, gpus, st.permutations(range(8, 248, 4)))
+def test_renaming_registers_within_their_banks_changes_nothing(body, warps, gpu, quads):
+    """Whole quads move, so that pairs and fragments stay together."""
+
+    def rename(match):
+        quad, offset = divmod(int(match[1]), 4)
+        return f"R{quads[quad] + offset}"
+
+    renamed = [(re.sub(r"\bR(\d+)", rename, text), *rest) for text, *rest in body]
+    assert time_loop(workload(renamed, warps), gpu) == time_loop(workload(body, warps), gpu)
+
+
+def test_renaming_across_banks_does_change_the_time():
+    spread, crowded = ([(f"FFMA R8, R10, R{b}, R14", Control(), None)] * 32 for b in (13, 12))
+    assert time_loop(workload(crowded, 4), H100).cycles > 1.3 * time_loop(workload(spread, 4), H100).cycles
+
+
+@settings(seeded, max_examples=15)
+@given(bodies, bodies, warp_counts)
+def test_a_result_does_not_depend_on_what_ran_before(body, other, warps):
+    first = time_loop(workload(body, warps), H100, record=True)
+    time_loop(workload(other, warps), H100)
+    assert time_loop(workload(body, warps), H100, record=True) == first
+
+
+@seeded
+@given(bodies, warp_counts, gpus)
+def test_every_cycle_of_a_warp_is_an_issue_or_a_stall(body, warps, gpu):
+    by_warp = defaultdict(list)
+    for issue in time_loop(workload(body, warps), gpu, record=True).issues:
+        by_warp[issue.warp].append(issue)
+    assert by_warp
+    for issues in by_warp.values():
+        for before, issue in pairwise(issues):
+            assert sum(issue.stalls.values()) + 1 == issue.cycle - before.cycle
+
+
+@cache
+def compiled(family):
+    """Three loops of a family, chosen by a hash so that nobody picks them."""
+    cases = [case for case in read_cases("measured") if case.family == family]
+    loops = []
+    for case in sorted(cases, key=lambda case: zlib.crc32(str(case).encode()))[:3]:
+        (kernel,) = read_inputs([case.path(".sass")], ReadOptions(kernel=re.compile(f"^{case.kernel}$")))
+        options = Options(gpu=case.gpu, warps=case.warps, memory=case.memory, loop=case.start)
+        loops += KernelAnalysis(kernel, options).loops
+    return loops
+
+
+FAMILIES = ["apps", "gemm_mma", "gemm_simt", "memory", "mixed", "mma", "pipes", "streaming", "wgmma"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_compiled_loop_beats_no_bound(family):
+    for loop in compiled(family):
+        assert not beaten(loop.workload, loop.gpu)
+
+
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family != "wgmma"])
+def test_a_compiled_loop_is_no_faster_than_its_recurrence(family):
+    """A wgmma does not wait out the latency of the one before it, though they share an accumulator."""
+    for loop in compiled(family):
+        assert raw(loop.workload, loop.gpu)[0].cycles >= (1 - SLACK) * loop.recurrence.cycles
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_stalls_and_issues_add_up_to_a_trip(family):
+    """Stalls are a mean and the cycles a slope, so the two differ a little."""
+    for loop in compiled(family):
+        rate, _ = raw(loop.workload, loop.gpu)
+        assert sum(rate.stalls.values()) + len(loop.trip) == pytest.approx(rate.cycles, rel=0.03)
+
+
+ODD = [
+    "BAR.SYNC 0x1, 0x400",
+    "BAR.ARV 0x1, 0x100",
+    "BAR.SYNC 0x1, 0x40; BAR.SYNC 0x2, 0x60",
+    "ISETP.GE.AND P0, PT, R0, 0x20, PT; @P0 BAR.SYNC 0x0",
+    "full: SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR9], R4; @!P0 BRA >full; STS [R0], R8",
+    "WARPGROUP.DEPBAR.LE gsb0, 0x0",
+    "HGMMA.64x256x16.F32 R200, gdesc[UR12], R200",
+    "DEPBAR.LE SB0, 0x0",
+    "FROBNICATE.X R4, R5, R6",
+    "HMMA.16816.F32 R254, R254, R254, R254",
+    "DFMA R254, R254, R254, R254; LDS.128 R254, [R254]; STG.E.128 [R254.64], R254",
+]
+
+
+@pytest.mark.parametrize("warps", [1, 5, 64])
+@pytest.mark.parametrize("body", ODD)
+def test_an_odd_loop_ends(body, warps):
+    timing = time_loop(Workload(trace(looped(body), threads=32 * min(warps, 32)), warps), H100, record=True)
+    assert isfinite(timing.cycles)
+    assert timing.issues
+
+
+@pytest.mark.parametrize("warps", [1, 33, 64])
+def test_a_loop_of_one_instruction_takes_its_branches(warps):
+    constants = H100.constants
+    least = max(constants.taken_branch, constants.taken_branch_interval * (warps // constants.schedulers))
+    assert least <= raw(workload([], warps), H100)[0].cycles / (1 - SLACK) <= 2 * least
+
+
+def test_a_scoreboard_that_nothing_sets_holds_nobody_up():
+    free = ("FADD R8, R9, R10", Control(), None)
+    waiting = (free[0], free[1]._replace(wait_mask=0b111111), None)
+    assert raw(workload([waiting], 4), H100) == raw(workload([free], 4), H100)
