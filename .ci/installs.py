@@ -1,6 +1,7 @@
-"""Installs sassperf in each way that users do, outside the checkout, and compares the estimates.
+"""Compares the estimates of the unpacked wheel with those of an install from a git URL, outside the checkout.
 
-The wheel is compiled where there is a C compiler. The install from git is made without one.
+The wheel is compiled where there is a C compiler. The install from git is made without one, and from
+the last commit.
 """
 
 import json
@@ -27,24 +28,17 @@ def estimates(package_folder: Path, scratch: Path) -> object:
     return json.loads(subprocess.check_output(command, **settings))
 
 
-def main() -> None:
+def main(wheel: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        # `build` makes the sdist and then the wheel from that sdist, so this checks both.
-        subprocess.run([sys.executable, "-m", "build", "--quiet", "--outdir", scratch, ROOT], check=True)
-        wheel = next(scratch.glob("*.whl"))
-        subprocess.run([*PIP, "--target", scratch / "wheel", wheel], check=True)
         without_compiler = {**os.environ, "CC": "false"}
         subprocess.run(
             [*PIP, "--target", scratch / "git", f"git+{ROOT.as_uri()}"], check=True, env=without_compiler
         )
-
-        expected = estimates(ROOT, scratch)
-        for kind in ("wheel", "git"):
-            if estimates(scratch / kind, scratch) != expected:
-                sys.exit(f"the {kind} install and the checkout give different estimates")
-        print(f"{wheel.name}, a git URL and the checkout agree on {len(LISTINGS)} listings")
+        if estimates(wheel, scratch) != estimates(scratch / "git", scratch):
+            sys.exit("the wheel and the install from git give different estimates")
+        print(f"The wheel and the install from git agree on {len(LISTINGS)} listings")
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]))

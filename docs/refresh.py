@@ -6,7 +6,6 @@ through `head`, `grep` and the like.
 """
 
 import argparse
-import os
 import re
 import shlex
 import subprocess
@@ -27,7 +26,6 @@ def transcript(command: str) -> str:
     done = subprocess.run(
         ["bash", "-c", PRELUDE + command],
         cwd=ROOT,
-        env={**os.environ, "PYTHONPATH": str(ROOT)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -35,7 +35,7 @@ class RegisterOperand:
 
 @dataclass(frozen=True, slots=True)
 class Immediate:
-    """`0x1f` and `-0x4` are ints; `0.5`, `1`, `+INF` and `-QNAN` are floats, since SASS writes ints in hex."""
+    """`0x1f` and `-0x4` are ints; `0.5`, `1`, `+INF` and `-QNAN` are floats: SASS writes ints in hex."""
 
     value: int | float
 

@@ -25,7 +25,8 @@ Pipe = Literal[
     "none",
 ]
 """`fma` is either of the heavy and the light FMA pipe, and `fma_both` takes the two at once. `memory` is the
-queue to the load-store unit. `lookup` is the SM's one unit for constants, special registers and reductions."""
+queue to the load-store unit. `lookup` is the SM's one unit for constants, special registers and
+reductions."""
 
 OriginKind = Literal["measured", "fitted", "ptxas", "published", "inherited", "assumed"]
 Validation = Literal["measured", "published", "inferred", "user"]
