@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Generic, NamedTuple, TypeVar
 
 from sassperf.analysis.hardware import choose_gpu, wanted_archs
-from sassperf.analysis.kernels import KernelAnalysis, NoSuchAddressError, tcgen05_shape
+from sassperf.analysis.kernels import CUT_OFF, KernelAnalysis, NoSuchAddressError, tcgen05_shape
 from sassperf.analysis.residency import choose_residency
 from sassperf.analysis.workers import ordered_map
 from sassperf.errors import InputError, SassperfError, UsageError
@@ -54,6 +54,7 @@ class _Task(NamedTuple):
     """Equal for kernels that must give equal results; None if no result is to be shared."""
     piece: Piece | None
     """None where an earlier task has the same identity."""
+    warning: Problem | None = None
 
 
 def read_options(options: Options, jobs: int = 1) -> ReadOptions:
@@ -110,6 +111,8 @@ def analyse_all(
                     batch.errors.append(problem_of(result))
                 else:
                     done.append((task, result))
+                if task.warning:
+                    batch.warnings.append(task.warning)
                 if progress:
                     progress()
     batch.results = _best_code(done, options)
@@ -204,19 +207,21 @@ def _identity(piece: Piece, options: Options) -> bytes:
 def _perform(work: Work[Result], options: Options, task: _Task) -> tuple[_Task, Result | InputError | None]:
     if task.piece is None:
         return task, None
-    return task._replace(piece=None), _result_of(work, options, task.piece)
-
-
-def _result_of(work: Work[Result], options: Options, piece: Piece) -> Result | InputError:
+    piece, task = task.piece, task._replace(piece=None)
     try:
         kernel = piece.parse()
-        return kernel if isinstance(kernel, InputError) else work(KernelAnalysis(kernel, options))
+        if isinstance(kernel, InputError):
+            return task, kernel
+        if kernel.is_cut_off:
+            warning = InputError(piece.input, CUT_OFF, kernel.instructions[-1].line, piece.name)
+            task = task._replace(warning=problem_of(warning))
+        return task, work(KernelAnalysis(kernel, options))
     except InputError as error:
-        return error
+        return task, error
     except SassperfError as error:
-        return piece.error(str(error))
+        return task, piece.error(str(error))
     except Exception as error:  # A fault of ours in one kernel must not cost the user the others.
-        return piece.error(f"internal error, please report it with this kernel: {error!r}")
+        return task, piece.error(f"internal error, please report it with this kernel: {error!r}")
 
 
 def _copy(original: Result | InputError, task: _Task, relabel: Relabel[Result] | None) -> Result | InputError:

@@ -34,6 +34,7 @@ _MEMORY_GUESSES = {
         "loads-from-dram", "global loads come from DRAM, with all SMs at work, as --memory says"
     ),
 }
+CUT_OFF = "the listing is cut off before the kernel's end, so its hottest loop may be missing"
 _TCGEN05_SHAPE = re.compile(r"(\d{1,3})x(\d{1,3})(?::(\w+))?")
 
 
@@ -121,6 +122,8 @@ class KernelAnalysis:
     def guesses_about(self, instructions: tuple[Instruction, ...]) -> list[Assumption]:
         """The assumptions that come from the listing, the GPU and the launch, for this part of the code."""
         guesses = list(self.residency.assumptions)
+        if self.listed.is_cut_off:
+            guesses.append(Assumption("listing-cut-off", CUT_OFF))
         if self._without_controls and not self._without_controls.isdisjoint(i.address for i in instructions):
             message = "the listing has no control words; stalls and scoreboards are derived from dependencies"
             guesses.append(Assumption("control-words-derived", message))

@@ -1,4 +1,7 @@
-"""The command line. A verb is a module here with `add_arguments(parser)` and `run(arguments) -> int`."""
+"""The command line. A verb is a module here with `add_arguments(parser)` and `run(arguments) -> int`.
+
+Its `NO_RESULTS`, if it has one, is what its JSON document holds beside the error where `run` raises.
+"""
 
 import argparse
 import gc
@@ -12,6 +15,8 @@ from typing import NoReturn
 
 from sassperf.cli.console import BAD_INPUT, complain
 from sassperf.errors import SassperfError
+from sassperf.estimates import MODEL_VERSION, Problem
+from sassperf.report.documents import json_document
 
 VERBS = {
     "estimate": "cycles per iteration, tensor-pipe occupancy and bottleneck of each loop",
@@ -26,6 +31,8 @@ VERBS = {
     "calibrate": "time microbenchmarks on this machine's GPU, and write a table for it",
 }
 
+_NO_CACHE = "read and write no stored analysis (none is stored today)"
+
 # What a shell reports for a process that these signals ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -39,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _set_up_process()
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
-        status: int = arguments.run(arguments)
+        status = _run(arguments)
         print(end="", flush=True)
     except SassperfError as error:
         complain(str(error))
@@ -56,6 +63,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         complain("out of memory; pick fewer kernels with --kernel or --arch, or lower --jobs")
         return BAD_INPUT
+    return status
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    """A script that asked for JSON gets its document even where a bad option ends the run."""
+    try:
+        status: int = arguments.run(arguments)
+    except SassperfError as error:
+        if arguments.no_results is not None and arguments.format == "json":
+            input = getattr(error, "input", ", ".join(getattr(arguments, "files", ())))
+            print(json_document([Problem(input, None, str(error))], warnings=(), **arguments.no_results))
+        raise
     return status
 
 
@@ -79,7 +98,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         if name in argv[:1]:
             module = import_module(f"sassperf.cli.{name}")
             module.add_arguments(verb)
-            verb.set_defaults(run=module.run)
+            verb.add_argument("--no-cache", action="store_true", help=_NO_CACHE)
+            verb.set_defaults(run=module.run, no_results=getattr(module, "NO_RESULTS", None))
             # Files may stand between flags, but that way of parsing loses a `--`.
             parse = verb.parse_args if "--" in argv else verb.parse_intermixed_args
             return parse(list(_with_compiler_flags_joined(argv[1:])))
@@ -96,8 +116,6 @@ def _with_compiler_flags_joined(argv: Sequence[str]) -> Iterator[str]:
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
         from importlib.metadata import version
-
-        from sassperf.estimates import MODEL_VERSION
 
         print(f"sassperf {version('sassperf')}, model {MODEL_VERSION}")
         parser.exit()

@@ -11,6 +11,8 @@ from sassperf.compare.profiling import Running
 from sassperf.report.documents import json_document
 from sassperf.report.text import plural, printable
 
+NO_RESULTS = {"kernels": ()}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_files(parser)

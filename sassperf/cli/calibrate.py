@@ -16,6 +16,8 @@ from sassperf.cli.console import DONE
 from sassperf.errors import UsageError
 from sassperf.report.text import printable_lines
 
+NO_RESULTS = {"figures": ()}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument

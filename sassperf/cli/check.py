@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--forbid", "OPCODE,...", "opcodes that must not, such as LDL,STL"),
         ("--refuse", "CODE,...", "assumptions on which a figure must not rest, or `any`"),
     ):
-        add(flag, type=_names, action="extend", default=[], metavar=metavar, help=text)
+        add(flag, type=flags.names, action="extend", default=[], metavar=metavar, help=text)
     comparing.add_analysis(parser)
     comparing.add_output(parser)
 
@@ -61,7 +61,3 @@ def _budget(arguments: argparse.Namespace) -> Budget:
         forbid=tuple(arguments.forbid),
         refuse=tuple(arguments.refuse),
     )
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]

@@ -8,13 +8,14 @@ from sassperf.analysis.estimating import estimate_inputs
 from sassperf.assumptions import CODES
 from sassperf.cli import flags
 from sassperf.cli.console import BAD_INPUT, DONE, FAILED, complain, progress_counter, report_problems
-from sassperf.errors import SassperfError
-from sassperf.estimates import KernelEstimate, Problem, Report
+from sassperf.estimates import KernelEstimate
 from sassperf.machine.tables import suggestion
 from sassperf.report.documents import json_document
 from sassperf.report.kernels import kernel_table
 from sassperf.report.rows import SORT_KEYS, kernel_rows
 from sassperf.report.text import short_name
+
+NO_RESULTS = {"kernels": ()}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _codes(text: str) -> list[str]:
-    codes = [code.strip() for code in text.split(",")]
+    codes = flags.names(text)
     for code in codes:
         if code not in (*CODES, "any"):
             raise argparse.ArgumentTypeError(
@@ -52,7 +53,9 @@ def _codes(text: str) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> int:
     view = arguments.view or ("rows" if arguments.format == "json" else None)
-    report = _report(arguments, details=None if view is None else view == "details")
+    options, details = flags.options_from(arguments), None if view is None else view == "details"
+    with progress_counter() as progress:
+        report = estimate_inputs(arguments.files, options, details, arguments.jobs, progress)
     kernels = sorted(report.kernels, key=SORT_KEYS[arguments.sort]) if arguments.sort else report.kernels
     if arguments.format == "json":
         print(json_document(report.errors, warnings=report.warnings, kernels=kernels), flush=True)
@@ -63,17 +66,6 @@ def run(arguments: argparse.Namespace) -> int:
     report_problems(report.errors, report.warnings)
     refused = _refuse(kernels, arguments.refuse)
     return BAD_INPUT if report.errors else FAILED if refused else DONE
-
-
-def _report(arguments: argparse.Namespace, details: bool | None) -> Report:
-    """A bad option is among the errors, so that a script that asked for JSON still gets its document."""
-    try:
-        with progress_counter() as progress:
-            return estimate_inputs(
-                arguments.files, flags.options_from(arguments), details, arguments.jobs, progress
-            )
-    except SassperfError as error:
-        return Report((), (Problem(", ".join(arguments.files), None, str(error)),))
 
 
 def _refuse(kernels: Sequence[KernelEstimate], codes: Sequence[str]) -> bool:

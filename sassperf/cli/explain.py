@@ -18,6 +18,8 @@ from sassperf.report.page import explanation_page
 
 Result = TypeVar("Result")
 
+NO_RESULTS = {"kernels": ()}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_files(parser)

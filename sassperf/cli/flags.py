@@ -89,7 +89,6 @@ def add_selection(parser: argparse.ArgumentParser, loops: bool = True) -> None:
 def add_running(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--jobs", type=_jobs, default=available_cores(), metavar="N", help="processes (default: all cores)")
-    add("--no-cache", action="store_true", help="read and write no stored analysis (none is stored today)")
     add_configuration(parser)
 
 
@@ -126,6 +125,10 @@ def configuration_from(arguments: argparse.Namespace) -> Configuration:
 def options_from(arguments: argparse.Namespace) -> Options:
     """The flags, laid over the project's configuration."""
     return configuration_from(arguments).options(**given_options(arguments))
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
 
 def _expects(form: str) -> Callable[[Callable[[str], Value]], Callable[[str], Value]]:

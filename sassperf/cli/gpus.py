@@ -8,6 +8,8 @@ from sassperf.machine.catalog import architectures, default_product, load_gpu, p
 from sassperf.report.documents import json_document
 from sassperf.report.gpus import figures_of, gpu_list, gpu_sheet, summary_of
 
+NO_RESULTS = {"gpus": ()}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument

@@ -12,6 +12,7 @@ from sassperf.configuration.settings import FAIL_ON
 from sassperf.report.findings import findings_json, findings_text, github_annotations
 from sassperf.report.sarif import sarif_log
 
+NO_RESULTS = {"kernels_checked": 0, "findings": ()}
 _FORMATS = {
     "text": findings_text,
     "table": findings_text,
@@ -25,7 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_files(parser)
     add = parser.add_argument_group("rules").add_argument
     for flag, text in (("--select", "run only these rules"), ("--ignore", "leave out these rules")):
-        add(flag, type=_names, action="extend", metavar="RULE,...", help=f"{text}; docs/lint.md lists them")
+        add(
+            flag,
+            type=flags.names,
+            action="extend",
+            metavar="RULE,...",
+            help=f"{text}; docs/lint.md lists them",
+        )
     add(
         "--threshold",
         type=flags.share,
@@ -57,7 +64,3 @@ def _with_flags(settings: LintSettings, arguments: argparse.Namespace) -> LintSe
     if arguments.threshold is not None:
         settings = replace(settings, threshold=arguments.threshold)
     return replace(settings, ignore=(*settings.ignore, *(arguments.ignore or ())))
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]

@@ -22,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--compile-commands", type=Path, metavar="FILE", help="default: the nearest that lists the source")
     add("--stdio", action="store_true", help="the only transport; accepted because some editors pass it")
-    add("--no-cache", action="store_true", help="read and write no stored analysis (none is stored today)")
     flags.add_gpu(parser)
     flags.add_launch(parser)
     flags.add_selection(parser, loops=False)

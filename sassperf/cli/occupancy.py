@@ -15,6 +15,8 @@ from sassperf.options import Options
 from sassperf.report.documents import json_document
 from sassperf.report.occupancies import occupancy_rows, occupancy_table
 
+NO_RESULTS = {"kernels": ()}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="kernels to take the launch's figures from")

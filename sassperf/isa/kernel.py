@@ -6,6 +6,8 @@ from sassperf.isa.instruction import Instruction
 
 Block = tuple[int, int, int]
 
+_CLOSING_OPCODES = frozenset({"NOP", "BRA", "BRX", "BRXU", "JMP", "JMX", "EXIT", "RET", "BPT"})
+
 
 @dataclass(frozen=True, slots=True)
 class Resources:
@@ -36,3 +38,14 @@ class Kernel:
     """The compiler and its version, where sassperf ran it."""
     metadata: tuple[tuple[str, str], ...] = ()
     """Launch metadata that tells kernels of one name apart, such as Triton's `num_stages`."""
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether a listing that starts as a whole kernel stops where the code goes on."""
+        if self.fragment:
+            return False
+        last = self.instructions[-1]
+        if last.operation.guard or last.operation.opcode not in _CLOSING_OPCODES:
+            return True
+        leaving = (each for each in self.instructions if each.target and each.target > last.address)
+        return any(each.operation.opcode == "BRA" for each in leaving)

@@ -1,0 +1,54 @@
+"""What scripts rely on in every verb."""
+
+import pytest
+from running import SAMPLES, loop_listing, run
+
+from sassperf.cli import VERBS
+
+TILE = SAMPLES / "tile.sm_90.sass"
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_no_cache_is_accepted(verb):
+    assert "--no-cache" in run(verb, "--help").out
+
+
+@pytest.mark.parametrize(
+    ("command", "results"),
+    [
+        (["estimate", TILE, "--gpu"], "kernels"),
+        (["explain", TILE, "--gpu"], "kernels"),
+        (["lint", TILE, "--gpu"], "findings"),
+        (["diff", TILE, TILE, "--gpu"], "kernels"),
+        (["baseline", TILE, "--output", "baseline.json", "--gpu"], "kernels"),
+        (["check", TILE, "--max-cycles", "1", "--gpu"], "kernels"),
+        (["occupancy", TILE, "--gpu"], "kernels"),
+        (["gpus"], "gpus"),
+        (["calibrate", "--from-timings"], "figures"),
+    ],
+)
+def test_a_bad_option_is_an_error_in_the_json_document(command, results, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = run(*command, "nonesuch", "--format", "json", "--no-cache")
+    (error,) = done.document["errors"]
+    assert (done.status, done.document[results]) == (2, [])
+    assert "nonesuch" in error["message"]
+    assert error["message"] in done.err
+
+
+@pytest.mark.parametrize("verb", ["estimate", "explain", "lint", "occupancy"])
+def test_a_listing_that_is_cut_off_gets_a_warning(verb, tmp_path):
+    path = tmp_path / "cut.sass"
+    path.write_text("".join(TILE.read_text().splitlines(keepends=True)[:300]))
+    (warning,) = run(verb, path, "--format", "json").document["warnings"]
+    assert "cut.sass:" in warning["message"]
+    assert "is cut off" in warning["message"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [("EXIT", 0), ("@P1 EXIT", 1), ("MOV R0, RZ", 1), ("BRA 0x900", 1)]
+)
+def test_a_figure_from_a_listing_that_is_cut_off_can_be_refused(ending, status, tmp_path):
+    path = tmp_path / "kernel.sass"
+    path.write_text(loop_listing("FFMA R8, R4, R5, R8").replace("EXIT", ending))
+    assert run("estimate", path, "--refuse", "listing-cut-off").status == status
