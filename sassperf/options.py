@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 from sassperf.errors import UsageError
 from sassperf.isa.kernel import Block
+from sassperf.reading.demangle import names_kernel
 from sassperf.timing.workload import MemoryLevel
 
 HARDWARE_FIELDS = ("arch", "gpu", "tables")
@@ -73,13 +74,6 @@ class Options:
             return None if self.kernel is None else re.compile(self.kernel)
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(f"--kernel {self.kernel!r} is no regular expression: {error}") from None
-
-
-def names_kernel(pattern: str, name: str) -> bool:
-    """Whether a regular expression matches the mangled or the demangled name."""
-    from sassperf.reading.demangle import demangle
-
-    return bool(re.search(pattern, name) or re.search(pattern, demangle(name)))
 
 
 def _is_block(block: object) -> bool:

@@ -6,11 +6,11 @@ import subprocess
 import sys
 import tempfile
 from itertools import count
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 
-ROOT = Path(__file__).resolve().parent.parent
+from running import IMPORT_PATH
+
 SERVER = [sys.executable, "-P", "-m", "sassperf", "lsp"]
 EVERYTHING = {"start": {"line": 0, "character": 0}, "end": {"line": 10**6, "character": 0}}
 _PATIENCE_SECONDS = 120
@@ -25,7 +25,7 @@ class Editor:
             stdout=subprocess.PIPE,
             stderr=self.errors,
             cwd=folder,
-            env={**os.environ, "PYTHONPATH": str(ROOT)} if environment is None else environment,
+            env={**os.environ, "PYTHONPATH": IMPORT_PATH} if environment is None else environment,
         )
         self.unread = []
         self.versions = {}

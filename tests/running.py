@@ -6,9 +6,12 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import sassperf
 from sassperf.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
+IMPORT_PATH = str(Path(sassperf.__file__).parent.parent)
+"""Gives another process the sassperf under test, be it the checkout or the wheel."""
 SAMPLES = ROOT / "samples"
 HOSTILE_NAME = """ns::k</script><script>alert(1)</script>`|"\\N&lt;*a*[b](c)"""
 

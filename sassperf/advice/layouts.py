@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple, TypeVar
 
-from sassperf.flow.banks import BANK_BYTES, BANKS, SharedAccess, ideal_wavefronts, wavefronts
+from sassperf.flow.banks import BANK_BYTES, LINE_BYTES, SharedAccess, ideal_wavefronts, wavefronts
 
-_LINE_BYTES = BANKS * BANK_BYTES
 _LINE_BITS = 7
 _MOST_SHIFT = 12
 _MOST_PITCHES = 6
@@ -116,8 +115,8 @@ def _paddings(samples: Sequence[SharedAccess]) -> Iterator[Padding]:
     for access in filter(_conflicts, samples):
         distances.update(high - low for low, high in pairwise(sorted(set(_active(access)))))
     pitches = (pitch for pitch, _ in distances.most_common() if pitch > unit and pitch % unit == 0)
-    for pitch in (*islice(pitches, _MOST_PITCHES), _LINE_BYTES):
-        for extra in range(unit, min(pitch + 1, _LINE_BYTES), unit):
+    for pitch in (*islice(pitches, _MOST_PITCHES), LINE_BYTES):
+        for extra in range(unit, min(pitch + 1, LINE_BYTES), unit):
             yield Padding(pitch, extra)
 
 

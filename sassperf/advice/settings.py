@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sassperf.advice.catalog import RULES
 from sassperf.errors import UsageError
-from sassperf.options import names_kernel
+from sassperf.reading.demangle import names_kernel
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

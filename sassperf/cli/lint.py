@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             type=flags.names,
             action="extend",
             metavar="RULE,...",
-            help=f"{text}; docs/lint.md lists them",
+            help=f"{text}; see docs/lint.md",
         )
     add(
         "--threshold",

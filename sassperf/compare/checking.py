@@ -18,7 +18,8 @@ from sassperf.compare.stored_options import options_for_check
 from sassperf.compare.verdicts import judge
 from sassperf.errors import InputError, UsageError
 from sassperf.estimates import Problem
-from sassperf.options import Options, names_kernel
+from sassperf.options import Options
+from sassperf.reading.demangle import names_kernel
 from sassperf.reading.inputs import Input
 
 

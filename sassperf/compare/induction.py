@@ -6,7 +6,7 @@ from sassperf.flow.loops import Loop
 from sassperf.flow.trace import Trip
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import Instruction, Operation
-from sassperf.isa.operands import ZERO, Constant, Immediate, Operand, Register, RegisterOperand
+from sassperf.isa.operands import ZERO, Constant, Immediate, Operand, Register, RegisterOperand, is_predicate
 
 Sum = Mapping[object, int]
 """Coefficients by term: a register's value as the trip begins, a constant, or _ONE."""
@@ -63,7 +63,7 @@ def _result(operation: Operation, values: Mapping[Register, Sum]) -> Sum | None:
     """None unless the operation is linear."""
     if {"X", "HI"}.intersection(operation.modifiers):
         return None
-    operands = [_value(each, values) for each in operation.operands[1:] if not _is_predicate(each)]
+    operands = [_value(each, values) for each in operation.operands[1:] if not is_predicate(each)]
     sources = [each for each in operands if each is not None]
     if len(sources) < len(operands):
         return None
@@ -78,10 +78,6 @@ def _result(operation: Operation, values: Mapping[Register, Sum]) -> Sum | None:
         if operation.opcode in ("LEA", "ULEA") and c.keys() <= {_ONE}:
             return _sum((a, 1 << c.get(_ONE, 0) % 32), (b, 1))
     return None
-
-
-def _is_predicate(operand: Operand) -> bool:
-    return isinstance(operand, RegisterOperand) and operand.register.file in ("P", "UP")
 
 
 def _value(operand: Operand, values: Mapping[Register, Sum]) -> Sum | None:

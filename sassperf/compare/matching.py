@@ -1,6 +1,5 @@
 """Pairs the kernels of two builds, and the loops of two kernels."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import isclose, log
@@ -8,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sassperf.compare.likeness import ALIKE, likeness
 from sassperf.compare.profiles import KernelProfile, LoopProfile
-from sassperf.reading.demangle import demangle
+from sassperf.reading.demangle import without_parameters
 
 Item = TypeVar("Item")
 
@@ -16,7 +15,6 @@ _RELATED = 0.6
 _PLAINLY_THE_SAME = 0.99
 # Shorter loops are alike by chance.
 _TELLING_OPERATIONS = 12
-_PARAMETERS = re.compile(r"\([^()]*\)$")
 
 
 class Matching(NamedTuple, Generic[Item]):
@@ -48,7 +46,7 @@ def match_kernels(old: Sequence[KernelProfile], new: Sequence[KernelProfile]) ->
         lambda kernel: (kernel.key, kernel.origin, kernel.launch, kernel.shared_bytes),
         lambda kernel: None if kernel.launch else kernel.key,
         lambda kernel: renamed(kernel, kernel.code),
-        lambda kernel: renamed(kernel, _without_parameters(kernel.name)),
+        lambda kernel: renamed(kernel, without_parameters(kernel.name)),
         lambda kernel: renamed(kernel, kernel.shape),
     ):
         matching = _pair_within(matching, key, _closest_kernels)
@@ -143,7 +141,3 @@ def _same_loop(old: LoopProfile, new: LoopProfile) -> bool:
         and isclose(old.work.operations, new.work.operations, rel_tol=0.15)
         and likeness(old.mnemonics, new.mnemonics) >= _PLAINLY_THE_SAME
     )
-
-
-def _without_parameters(name: str) -> str:
-    return _PARAMETERS.sub("", demangle(name))

@@ -22,7 +22,7 @@ from sassperf.compare.work import Steps, access_of, tidy, work_of
 from sassperf.errors import UsageError
 from sassperf.flow.loops import only_moves_data
 from sassperf.flow.trace import Step
-from sassperf.isa.instruction import Instruction
+from sassperf.isa.instruction import Instruction, own_line
 from sassperf.isa.operands import Immediate
 from sassperf.options import Options
 from sassperf.reading.inputs import Input
@@ -242,7 +242,7 @@ def _traits(steps: Steps) -> tuple[dict[str, float], dict[str, str]]:
             total = sum(times * _width(step) for step, times in found) / total
             first = min((step for step, _ in found), key=_width)
         figures[trait] = tidy(total)
-        places[trait] = _place(_own_line(first.instruction), first.instruction.address)
+        places[trait] = _place(own_line(first.instruction.sources), first.instruction.address)
     return figures, places
 
 
@@ -256,11 +256,6 @@ def _traits_of(step: Step) -> Iterator[str]:
 
 def _width(step: Step) -> int:
     return step.access.bytes_per_lane if step.access else 0
-
-
-def _own_line(instruction: Instruction) -> tuple[str, int] | None:
-    """In the kernel's own file, rather than in a header that it inlines."""
-    return next((each for each in instruction.sources if each.file == instruction.sources[-1].file), None)
 
 
 def _place(source: tuple[str, int] | None, address: int) -> str:

@@ -6,7 +6,8 @@ from math import inf
 
 from sassperf.assumptions import CODES
 from sassperf.errors import UsageError
-from sassperf.options import Options, names_kernel
+from sassperf.options import Options
+from sassperf.reading.demangle import names_kernel
 
 DEFAULT_THRESHOLD = 0.05
 

@@ -1,4 +1,4 @@
-"""The dependency graph on networkx: critical path, loop invariance, slices and DOT.
+"""The dependency graph on networkx: critical path, loop invariance and DOT.
 
 Importing this module imports networkx, which is slow, so a plain estimate must not.
 """
@@ -47,11 +47,6 @@ class DependencyGraph:
         )
         path = [node for node in nx.dag_longest_path(trip) if node != end]
         return CriticalPath(sum(latencies[n] for n in path), tuple(self.instructions[n] for n in path))
-
-    def backward_slice(self, positions: Iterable[int]) -> list[int]:
-        """These positions and all that they depend on, in this trip or an earlier one, in order."""
-        layers = nx.bfs_layers(self.graph.reverse(copy=False), list(positions))
-        return sorted(node for layer in layers for node in layer)
 
     def invariant(self) -> list[int]:
         """The positions whose results are the same on every trip. Only constant memory counts as fixed."""

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from sassperf.flow.doubt import UNSET
 from sassperf.flow.floats import FLOAT_RULES, is_data
-from sassperf.flow.integers import INTEGER_RULES, Form, Rule, is_predicate
+from sassperf.flow.integers import INTEGER_RULES, Form, Rule
 from sassperf.flow.state import State
 from sassperf.flow.transfers import STACK_POINTER, TRANSFER_RULES, address_in, words_per_lane
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import Operation
-from sassperf.isa.operands import Operand, Register, RegisterOperand
+from sassperf.isa.operands import Operand, Register, RegisterOperand, is_predicate
 
 Place = Register | int | str
 """Where a value is kept: a register, a slot of the stack by its offset, or `SHARED_MEMORY`."""

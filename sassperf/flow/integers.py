@@ -8,7 +8,7 @@ from sassperf.flow.doubt import BOUND, MASK, STAND_IN
 from sassperf.flow.inputs import Value
 from sassperf.flow.state import State, Unsupported
 from sassperf.flow.threads import WORD, select, signed, widen
-from sassperf.isa.operands import ZERO, Immediate, Operand, RegisterOperand
+from sassperf.isa.operands import ZERO, Immediate, Operand, RegisterOperand, is_predicate
 
 _UNSIGNED = frozenset({"U16", "U32", "U64"})
 
@@ -266,10 +266,6 @@ def _extreme(state: State, form: Form) -> None:
     if "RELU" in form.modifiers:
         best &= ~state.threads.signs(best)
     state.write(next(r for r in form.results if not is_predicate(r)), best)
-
-
-def is_predicate(operand: Operand) -> bool:
-    return isinstance(operand, RegisterOperand) and operand.register.file in ("P", "UP")
 
 
 def _permute(state: State, form: Form) -> None:

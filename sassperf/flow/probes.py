@@ -4,13 +4,12 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from sassperf.flow.banks import SharedKind
-from sassperf.flow.integers import is_predicate
 from sassperf.flow.state import nth
 from sassperf.flow.trace import WARP_SIZE
 from sassperf.flow.transfers import bytes_per_lane
 from sassperf.isa.instruction import Operation
 from sassperf.isa.matrix import MATRIX_OPCODES, descriptor_register
-from sassperf.isa.operands import ZERO, Address, Constant, Operand, Register, RegisterOperand
+from sassperf.isa.operands import ZERO, Address, Constant, Operand, Register, RegisterOperand, is_predicate
 
 ProbeKind = Literal[
     "shared",

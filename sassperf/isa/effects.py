@@ -18,6 +18,7 @@ from sassperf.isa.operands import (
     Register,
     RegisterFile,
     RegisterOperand,
+    is_predicate,
 )
 
 _SLOTS = {"a": 0, "o": 0, "b": 1, "c": 2, "x": 2}
@@ -94,17 +95,13 @@ def _listed_roles(opcode: str, modifiers: tuple[str, ...]) -> tuple[Role, ...] |
 
 def _guess(operation: Operation) -> tuple[Role, ...]:
     """Nearly every opcode has its results first."""
-    if operation.operands and _is_predicate(operation.operands[0]):
+    if operation.operands and is_predicate(operation.operands[0]):
         return _GUESS_FOR_COMPARISON
     return _GUESS
 
 
 def _distinct(registers: list[Register]) -> tuple[Register, ...]:
     return tuple(dict.fromkeys(registers))
-
-
-def _is_predicate(operand: Operand) -> bool:
-    return isinstance(operand, RegisterOperand) and operand.register.file in ("P", "UP")
 
 
 def _assign(roles: tuple[Role, ...], operands: tuple[Operand, ...]) -> Iterator[tuple[Role, Operand]]:
@@ -120,12 +117,12 @@ def _assign(roles: tuple[Role, ...], operands: tuple[Operand, ...]) -> Iterator[
 
 def _fits(role: Role, operand: Operand) -> bool:
     if role.kind == "p":
-        return _is_predicate(operand)
+        return is_predicate(operand)
     if role.kind not in "do":
         return True
     if isinstance(operand, Name):
         return operand.text in _PREDICATE_FILES
-    return isinstance(operand, RegisterOperand) and not _is_predicate(operand)
+    return isinstance(operand, RegisterOperand) and not is_predicate(operand)
 
 
 def _registers(operation: Operation, role: Role, operand: Operand) -> tuple[Register, ...]:

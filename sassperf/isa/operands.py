@@ -97,3 +97,7 @@ class ScoreboardSet:
 
 
 Operand = RegisterOperand | Immediate | Constant | Address | Descriptor | Name | Symbol | ScoreboardSet
+
+
+def is_predicate(operand: Operand) -> bool:
+    return isinstance(operand, RegisterOperand) and operand.register.file in ("P", "UP")

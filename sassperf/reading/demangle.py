@@ -1,11 +1,13 @@
 """C++ names as their authors wrote them."""
 
+import re
 from functools import lru_cache
 
 import pycxxfilt
 
 # The demangler recurses on the C stack. Real names are shorter than this.
 _LONGEST_NAME = 1 << 14
+_PARAMETERS = re.compile(r"\([^()]*\)$")
 
 
 @lru_cache(maxsize=1 << 12)
@@ -17,3 +19,12 @@ def demangle(name: str) -> str:
         return pycxxfilt.demangle(name) or name
     except ValueError:
         return name
+
+
+def without_parameters(name: str) -> str:
+    return _PARAMETERS.sub("", demangle(name))
+
+
+def names_kernel(pattern: str | re.Pattern[str], name: str) -> bool:
+    """Whether a regular expression matches the mangled or the demangled name."""
+    return bool(re.search(pattern, name) or re.search(pattern, demangle(name)))

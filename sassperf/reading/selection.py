@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sassperf.errors import InputError
 from sassperf.reading import limits
 from sassperf.reading.architectures import arch_number
-from sassperf.reading.demangle import demangle
+from sassperf.reading.demangle import names_kernel
 from sassperf.reading.options import ReadOptions
 from sassperf.reading.problems import InputWarning, OldCodeError, OtherArchError
 
@@ -45,7 +45,7 @@ class Selection:
     def wants_kernel(self, name: str) -> bool:
         self._offer.saw_kernel = True
         pattern = self.options.kernel
-        return pattern is None or bool(pattern.search(name) or pattern.search(demangle(name)))
+        return pattern is None or names_kernel(pattern, name)
 
     def remark(self) -> InputError | None:
         """What to say about the architectures that were skipped, once the input has been read."""

@@ -1,14 +1,11 @@
 """The pieces that every plain-text report is made of."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from sassperf.reading.demangle import demangle
+from sassperf.reading.demangle import demangle, without_parameters
 
 WIDTH = 100
-
-_PARAMETERS = re.compile(r"\([^()]*\)$")
 
 
 def printable(text: str) -> str:
@@ -33,8 +30,7 @@ def shorten(text: str, width: int) -> str:
 
 def bare_name(kernel: str) -> str:
     """A kernel's demangled name without its return and parameter types."""
-    name = printable(demangle(kernel))
-    return _PARAMETERS.sub("", name.removeprefix("void ")) or name
+    return printable(without_parameters(kernel).removeprefix("void ") or demangle(kernel))
 
 
 def short_name(kernel: str, width: int) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from running import ROOT, SAMPLES, run
+from running import IMPORT_PATH, ROOT, SAMPLES, run
 
 from sassperf.reading.tools import find_tools
 
@@ -27,7 +27,7 @@ def shell(tmp_path, monkeypatch):
     program.chmod(0o755)
     (tmp_path / "my project").mkdir()
     monkeypatch.chdir(tmp_path / "my project")
-    paths = {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
+    paths = {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": IMPORT_PATH}
 
     def execute(*command, **variables):
         return subprocess.run(command, env=os.environ | paths | variables, capture_output=True, text=True)

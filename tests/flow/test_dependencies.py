@@ -131,11 +131,6 @@ def test_loads_clocks_and_counters_are_not_invariant():
     assert DependencyGraph(LOOP).invariant() == [0, 1]
 
 
-def test_a_slice_follows_carried_edges():
-    assert DependencyGraph(LOOP).backward_slice([6]) == [0, 1, 4, 6]
-    assert DependencyGraph(code("LDS R0, [R1]; MOV R5, R0; MOV R1, R2")).backward_slice([0]) == [0, 2]
-
-
 def test_dot_marks_carried_edges_and_the_highlighted_chain():
     dot = DependencyGraph(LOOP).to_dot(highlighted=[LOOP[3]])
     assert '3 [label="0x30 FFMA R3, R2, R2, R3", color=red' in dot

@@ -164,9 +164,7 @@ def test_flags_and_refresh_requests(tmp_path, path):
 
 
 def test_the_server_ends_with_its_input():
-    assert (
-        subprocess.run(SERVER, stdin=subprocess.DEVNULL, env={"PYTHONPATH": ROOT}, timeout=60).returncode == 1
-    )
+    assert subprocess.run(SERVER, stdin=subprocess.DEVNULL, timeout=60).returncode == 1
 
 
 @pytest.mark.parametrize("flags", [("--gpu", "none"), ("--trust", ".")])

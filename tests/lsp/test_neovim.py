@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from editor import SERVER, row_of
-from running import ROOT, SAMPLES
+from running import IMPORT_PATH, ROOT, SAMPLES
 
 from sassperf.reading.tools import find_tools
 
@@ -38,7 +38,7 @@ def shown_in_neovim(name, text, folder):
     environment = {
         "PLUGIN": str(ROOT / "editors/neovim"),
         "SERVER": json.dumps(SERVER),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": IMPORT_PATH,
     }
     environment |= {f"XDG_{each}_HOME": str(folder / "home") for each in ("CONFIG", "DATA", "STATE", "CACHE")}
     command = [

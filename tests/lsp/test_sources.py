@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 from editor import Editor, row_of, rows_with
-from running import ROOT, loop_listing
+from running import IMPORT_PATH, ROOT, loop_listing
 
 from sassperf.reading.tools import find_tools
 
@@ -121,7 +121,7 @@ def test_ptx(tmp_path):
     any("site-packages" in tool.parts for tool in find_tools("nvcc")), reason="nvcc is a wheel"
 )
 def test_a_missing_compiler_is_a_note(source, tmp_path):
-    with Editor(tmp_path, environment={"PYTHONPATH": str(ROOT), "PATH": ""}) as editor:
+    with Editor(tmp_path, environment={"PYTHONPATH": IMPORT_PATH, "PATH": ""}) as editor:
         editor.open(source, language="cuda")
         (note,) = editor.diagnostics(source)
         assert note["severity"] == 3 and "nvcc" in note["message"]

@@ -3,10 +3,9 @@
 from sassperf.advice.faults import Fault, HotLoop
 from sassperf.advice.repairs import is_spill, without_spills
 from sassperf.flow.trace import Step
-from sassperf.isa.operands import ZERO, Address, Register
+from sassperf.flow.transfers import STACK_POINTER
+from sassperf.isa.operands import ZERO, Address
 from sassperf.report.text import plural
-
-_STACK_POINTER = Register("R", 1)
 
 
 def find(loop: HotLoop) -> Fault | None:
@@ -31,7 +30,7 @@ def find(loop: HotLoop) -> Fault | None:
 def _is_indexed(step: Step) -> bool:
     """A spill is at a fixed offset from the stack pointer."""
     return any(
-        register is not None and register != _STACK_POINTER and register.number != ZERO
+        register is not None and register != STACK_POINTER and register.number != ZERO
         for operand in step.instruction.operation.operands
         if isinstance(operand, Address)
         for register in (operand.base, operand.uniform)
