@@ -6,6 +6,8 @@ from sassperf.isa.instruction import Instruction
 
 Block = tuple[int, int, int]
 
+UNNAMED = "fragment"
+"""The name of code that has no heading."""
 _CLOSING_OPCODES = frozenset({"NOP", "BRA", "BRX", "BRXU", "JMP", "JMX", "EXIT", "RET", "BPT"})
 
 
@@ -42,7 +44,7 @@ class Kernel:
     @property
     def is_cut_off(self) -> bool:
         """Whether a listing that starts as a whole kernel stops where the code goes on."""
-        if self.fragment:
+        if self.fragment or self.name == UNNAMED:
             return False
         last = self.instructions[-1]
         if last.operation.guard or last.operation.opcode not in _CLOSING_OPCODES:

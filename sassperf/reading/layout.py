@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sassperf.isa.instruction import INSTRUCTION_BYTES, Control, Instruction, Operation, SourceLine
+from sassperf.isa.kernel import UNNAMED
 from sassperf.isa.operands import Immediate, Name, Operand, RegisterOperand, Symbol
 from sassperf.reading import limits
 from sassperf.reading.operations import parse_operation
-from sassperf.reading.piece import UNNAMED, Piece
+from sassperf.reading.piece import Piece
 from sassperf.reading.problems import OldCodeError, SassSyntaxError, quote
 
 TARGETED_OPCODES = frozenset({"BRA", "BSSY", "CALL", "JMP"})

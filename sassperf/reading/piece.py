@@ -5,11 +5,8 @@ from dataclasses import dataclass, field
 
 from sassperf.errors import InputError
 from sassperf.isa.instruction import Instruction
-from sassperf.isa.kernel import Kernel, Resources
+from sassperf.isa.kernel import UNNAMED, Kernel, Resources
 from sassperf.reading import limits
-
-UNNAMED = "fragment"
-"""The name of code that has no heading."""
 
 
 @dataclass(frozen=True, slots=True)

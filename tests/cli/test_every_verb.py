@@ -52,3 +52,10 @@ def test_a_figure_from_a_listing_that_is_cut_off_can_be_refused(ending, status, 
     path = tmp_path / "kernel.sass"
     path.write_text(loop_listing("FFMA R8, R4, R5, R8").replace("EXIT", ending))
     assert run("estimate", path, "--refuse", "listing-cut-off").status == status
+
+
+def test_a_pasted_loop_is_not_cut_off(tmp_path):
+    path = tmp_path / "loop.sass"
+    path.write_text("/*0000*/ FFMA R0, R0, R1, R2 ;\n/*0010*/ @P0 BRA 0x0 ;\n")
+    done = run("estimate", path, "--arch", "sm_90")
+    assert (done.status, done.err) == (0, "")

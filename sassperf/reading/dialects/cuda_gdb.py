@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sassperf.isa.instruction import Instruction
+from sassperf.isa.kernel import UNNAMED
 from sassperf.reading.layout import Row, lay_out
-from sassperf.reading.piece import UNNAMED, Piece
+from sassperf.reading.piece import Piece
 from sassperf.reading.text import sections
 
 _HEADING = re.compile(r"Dump of assembler code (?:for function (.++)|from .*+)")

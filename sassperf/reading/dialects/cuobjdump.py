@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sassperf.isa.kernel import Resources
+from sassperf.isa.kernel import UNNAMED, Resources
 from sassperf.reading.architectures import declared_arch
 from sassperf.reading.assembly import has_instructions, read_assembly
-from sassperf.reading.piece import UNNAMED, Piece
+from sassperf.reading.piece import Piece
 from sassperf.reading.resources import own_shared
 from sassperf.reading.text import sections
 

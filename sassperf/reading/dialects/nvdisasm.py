@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from sassperf.isa.kernel import UNNAMED
 from sassperf.reading.architectures import declared_arch
 from sassperf.reading.assembly import has_instructions, read_assembly
-from sassperf.reading.piece import UNNAMED, Piece
+from sassperf.reading.piece import Piece
 from sassperf.reading.resources import ResourceSections
 from sassperf.reading.text import sections
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sassperf.errors import InputError
+from sassperf.isa.kernel import UNNAMED
 from sassperf.reading import limits
 from sassperf.reading.architectures import declared_arch
 from sassperf.reading.assembly import has_instructions, read_assembly, starts_instruction, without_label
-from sassperf.reading.piece import UNNAMED, Piece
+from sassperf.reading.piece import Piece
 from sassperf.reading.text import whole_lines, whole_text
 
 # An identifier, or a demangled signature; not a sentence that ends in a colon.
