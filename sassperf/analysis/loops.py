@@ -61,7 +61,7 @@ class LoopAnalysis:
     @cached_property
     def recurrence(self) -> Recurrence:
         """Through registers, at the tables' latencies."""
-        return longest_recurrence([step.instruction for step in self.trip], self._latency)
+        return longest_recurrence([step.instruction for step in self.trip], self.latency)
 
     @cached_property
     def estimate(self) -> LoopEstimate:
@@ -120,7 +120,7 @@ class LoopAnalysis:
             assumptions=tuple(dict.fromkeys(guesses)),
         )
 
-    def _latency(self, instruction: Instruction) -> float:
+    def latency(self, instruction: Instruction) -> float:
         timing = self.gpu.timing_of(instruction.operation)
         return timing.latency if timing else 1
 

@@ -58,15 +58,19 @@ class DependencyGraph:
                 found.add(node)
         return sorted(found)
 
-    def to_dot(self, highlighted: Iterable[Instruction] = (), title: str = "") -> str:
+    def to_dot(
+        self, highlighted: Iterable[Instruction] = (), title: str = "", shaded: Iterable[Instruction] = ()
+    ) -> str:
         """Graphviz source. Carried edges are dashed."""
         addresses = {instruction.address for instruction in highlighted}
+        filled = {instruction.address for instruction in shaded}
         lines = ["digraph dependencies {", '  node [shape=box, fontname="monospace"];']
         if title:
             lines.append(f"  graph [label={_quoted(title)}, labelloc=t];")
         for node, instruction in enumerate(self.instructions):
             label = _quoted(f"{instruction.address:#x} {instruction.operation.text}")
             style = ", color=red, penwidth=2" if instruction.address in addresses else ""
+            style += ", style=filled" if instruction.address in filled else ""
             lines.append(f"  {node} [label={label}{style}];")
         for producer, consumer, carried, edge in self.graph.edges(keys=True, data=True):
             register = edge["register"]

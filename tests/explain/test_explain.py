@@ -159,3 +159,10 @@ def test_bad_input_gets_a_message(format, saved):
     done = run("explain", saved(loop_listing("FADD R4, R4, [")), "--format", format)
     assert (done.status, done.out) == (2, "")
     assert "kernel.sass:4" in done.err
+
+
+def test_the_graph_shades_the_critical_path(tmp_path):
+    path = tmp_path / "loop.sass"
+    path.write_text(loop_listing("MUFU.EX2 R4, R5", "MUFU.EX2 R6, R4", "MOV R9, R10"))
+    lines = run("explain", path, "--format", "dot").out.splitlines()
+    assert ["MUFU" in line for line in lines if "style=filled" in line] == [True, True]
