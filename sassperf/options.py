@@ -55,7 +55,7 @@ class Options:
         if self.block is not None and not _is_block(self.block):
             raise UsageError(f"--block needs three sizes of at least 1, not {self.block!r}")
         if self.memory not in get_args(MemoryLevel):
-            raise UsageError(f"--memory is l1, l2 or dram, not {self.memory!r}")
+            raise UsageError(f"--memory is one of {', '.join(get_args(MemoryLevel))}, not {self.memory!r}")
         self.kernel_pattern()
 
     def for_kernel(self, name: str) -> "Options":

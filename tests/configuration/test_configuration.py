@@ -121,7 +121,7 @@ def test_tables_are_found_beside_the_configuration(project):
         ("block = [1, 2, 3, 4]", "block: expected threads"),
         ('gpu = "h1000"', "gpu: unknown GPU"),
         ('arch = "hopper"', "arch: unknown architecture"),
-        ('memory = ["l1"]', "memory: expected one of l1, l2, dram"),
+        ('memory = ["l1"]', "memory: expected one of l1, l2"),
         ('nvcc-flags = ["-ccbin", "evil"]', "nvcc-flags: no such setting"),
         ('[lint]\nignore = "spill"', "lint.ignore: expected a list"),
         ('[lint]\nselect = ["spil"]', "lint.select: there is no rule 'spil'"),
