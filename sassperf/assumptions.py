@@ -46,6 +46,7 @@ CODES = (
     "switch-case",
     "tcgen05-shape",
     "threads-assumed",
+    "undecoded-instruction",
     "unknown-mask",
     "unknown-opcode",
     "unknown-shared-stride",

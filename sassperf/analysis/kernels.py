@@ -15,7 +15,7 @@ from sassperf.flow.roles import smallest_block
 from sassperf.flow.trace import Trace
 from sassperf.flow.tracer import Tracer
 from sassperf.isa.effects import effects_of
-from sassperf.isa.instruction import Instruction, Operation
+from sassperf.isa.instruction import UNDECODED, Instruction, Operation
 from sassperf.isa.kernel import Kernel
 from sassperf.machine.model import Gpu
 from sassperf.machine.names import parse_arch
@@ -101,7 +101,7 @@ class KernelAnalysis:
     @cached_property
     def unknown_opcodes(self) -> tuple[str, ...]:
         forms = {(each.operation.opcode, each.operation.modifiers) for each in self.listed.instructions}
-        return tuple(sorted({form[0] for form in forms if not _is_known(*form, self.gpu)}))
+        return tuple(sorted({form[0] for form in forms if not _is_known(*form, self.gpu)} - {UNDECODED}))
 
     @property
     def has_fixed_block(self) -> bool:
@@ -133,6 +133,9 @@ class KernelAnalysis:
                 guesses.append(
                     Assumption("unknown-opcode", f"a default cost for {', '.join(sorted(opcodes))}")
                 )
+        if any(each.operation.opcode == UNDECODED for each in instructions):
+            message = "the listing has only the encoding of some instructions; each has a default cost"
+            guesses.append(Assumption("undecoded-instruction", message))
         if any(each.operation.opcode in _GLOBAL_LOADS for each in instructions):
             guesses.append(_MEMORY_GUESSES[self.options.memory])
         if self.gpu.stands_in_for:

@@ -7,6 +7,8 @@ from sassperf.isa.operands import Operand, RegisterOperand
 
 INSTRUCTION_BYTES = 16
 SCOREBOARDS = 6
+UNDECODED = "UNDECODED"
+"""Stands for an instruction of which the disassembler printed only the encoding."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import re
 
 from sassperf.errors import InputError
-from sassperf.isa.instruction import Control, Instruction, SourceLine
+from sassperf.isa.instruction import INSTRUCTION_BYTES, UNDECODED, Control, Instruction, SourceLine
 from sassperf.reading import limits
 from sassperf.reading.controls import decode_control, parse_control
 from sassperf.reading.layout import Row, check_size, lay_out
@@ -66,6 +66,8 @@ class _Lines:
         self._sources: tuple[SourceLine, ...] = ()
         self._sources_are_fresh = False
         self._unrecognised: list[tuple[int, str]] = []
+        self._words = 0
+        """The words of encoding since the last instruction's text, which is followed by two."""
 
     def rows(self) -> list[Row]:
         first, *parts = _ENCODED_INSTRUCTION.split(self._piece.text)
@@ -73,6 +75,7 @@ class _Lines:
         fields = iter(parts)
         for address, text, digits, following in zip(fields, fields, fields, fields, strict=True):
             self._add(index + 1, text, int(address, 16), decode_control(digits))
+            self._words = 2
             index = self._read_lines(index + 2, following) if following else index + 2
         if self._rows:
             self._drop_surroundings(self._rows[-1].index + 1)
@@ -94,8 +97,7 @@ class _Lines:
             return
         line = line.partition("//")[0]
         if encoding := _ENCODING.match(line):
-            if self._rows and self._rows[-1].control is None:
-                self._rows[-1].control = decode_control(encoding[1])
+            self._read_word(index, decode_control(encoding[1]))
             return
         if label := _LABEL.match(line):
             self._labels.append(label[1])
@@ -112,8 +114,21 @@ class _Lines:
         elif not line.startswith(_REMARKS):
             self._unrecognised.append((index, line))
 
+    def _read_word(self, index: int, control: Control) -> None:
+        """A word of encoding alone on its line. Every second one holds a control word."""
+        self._words += 1
+        if not self._rows or self._words % 2:
+            return
+        last = self._rows[-1]
+        if last.control is None:
+            last.control = control
+        elif self._words > 2 and last.address is not None:
+            check_size(self._piece, self._rows)
+            self._add(index - 1, UNDECODED, last.address + INSTRUCTION_BYTES, control)
+
     def _read_instruction(self, index: int, line: str) -> None:
         check_size(self._piece, self._rows)
+        self._words = 1
         prefixes = _PREFIXES.match(line)
         assert prefixes
         address, control = prefixes[1] or prefixes[3], prefixes[2]

@@ -1,9 +1,10 @@
 """Gives a kernel's instructions their addresses, and its branches their targets."""
 
+from bisect import bisect
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sassperf.isa.instruction import INSTRUCTION_BYTES, Control, Instruction, Operation, SourceLine
+from sassperf.isa.instruction import INSTRUCTION_BYTES, UNDECODED, Control, Instruction, Operation, SourceLine
 from sassperf.isa.kernel import UNNAMED
 from sassperf.isa.operands import Immediate, Name, Operand, RegisterOperand, Symbol
 from sassperf.reading import limits
@@ -61,10 +62,12 @@ def lay_out(piece: Piece, rows: list[Row], load_address: int = 0) -> tuple[Instr
         if row.address is not None:
             moved.setdefault(row.address, address)
 
+    undecoded = [address for row, address in zip(rows, addresses, strict=True) if row.text == UNDECODED]
     instructions = []
     for row, address, operation in zip(rows, addresses, operations, strict=True):
         target = None
         if operation.opcode in _PLACE_OPCODES and operation.operands:
+            _place_lost_label(operation, labels, undecoded, address)
             operation = _resolve(operation, labels, moved, load_address)
             target = numeric_target(operation)
             if target is None and operation.opcode == "BRA" and piece.name != UNNAMED:
@@ -106,6 +109,15 @@ def _addresses(piece: Piece, rows: list[Row], last: Operation) -> list[int]:
         target = numeric_target(last) or 0
         start = target if target > length else 0
     return list(range(start, start + length, INSTRUCTION_BYTES))
+
+
+def _place_lost_label(
+    operation: Operation, labels: dict[str, int], undecoded: list[int], origin: int
+) -> None:
+    """nvdisasm leaves out the label of an instruction that it cannot decode. The next one is taken."""
+    last = operation.operands[-1]
+    if undecoded and operation.opcode == "BRA" and isinstance(last, Symbol):
+        labels.setdefault(last.text, undecoded[min(bisect(undecoded, origin), len(undecoded) - 1)])
 
 
 def _resolve(operation: Operation, labels: dict[str, int], moved: dict[int, int], base: int) -> Operation:

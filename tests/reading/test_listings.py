@@ -189,3 +189,24 @@ def test_a_kernel_past_the_limit_does_not_lose_the_others(limit, value, monkeypa
 
 def test_too_many_lines_without_headings_are_refused_before_parsing():
     assert "1,000,000 lines" in one("NOP;\n" * (limits.DOCUMENT_LINES + 1)).cause
+
+
+@pytest.mark.parametrize("target", ["0x10", "`(.L_x_7)"])
+def test_an_encoding_without_text_is_an_instruction_and_can_be_jumped_to(target):
+    kernel = one(f"""Function : k
+        /*0000*/  @P2 BRA {target} ;  /* 0x0000000000002947 */
+                                      /* 0x000fca0003800000 */
+                                      /* 0x0000000000000000 */
+                                      /* 0x000fe40000000000 */
+                                      /* 0x0000000000000000 */
+                                      /* 0x000fe80000000000 */
+        /*0030*/  EXIT ;              /* 0x000000000000794d */
+                                      /* 0x000fea0003800000 */
+    """)
+    assert [(each.address, each.operation.opcode, each.control.stall) for each in kernel.instructions] == [
+        (0, "BRA", 5),
+        (16, "UNDECODED", 2),
+        (32, "UNDECODED", 4),
+        (48, "EXIT", 5),
+    ]
+    assert targets(kernel)[0] == 16
