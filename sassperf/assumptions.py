@@ -38,6 +38,7 @@ CODES = (
     "loop-not-reached",
     "one-block-resident",
     "paced-by-partner",
+    "rhythm-varies",
     "registers-counted",
     "resource-unknown",
     "slow-path-cold",

@@ -31,7 +31,11 @@ _BRANCH_REFILL: Final = 2
 _FIRST_FETCH: Final = 3
 """Instructions that a jump's first fetch brings; a target nearer the end of its line needs a second."""
 _WIDE_BUS_CYCLES: Final = 0b10100101
+"""An IMAD.WIDE waits until the tensor pipe has left the result bus free in these cycles after its issue."""
 _LONGEST_READ: Final = 7
+_SHORT_MATRIX_READ: Final = 4
+_LONG_MATRIX_READ: Final = 6
+"""Cycles in which a matrix instruction reads its fragments, by whether A has over one register a bank."""
 _MATRIX_WRITEBACK: Final = 2
 _SPECIAL_READ_LEAD: Final = 3
 _LOOKUP_READ_LATENCY: Final = 9
@@ -91,8 +95,8 @@ def _control_flow(op: Op, step: Step, gpu: Gpu) -> None:
         return
     op.pipe = ops.BRANCH
     op.interval = interval
-    op.resolving = min(_BRANCH_RESOLVING, max(op.stall, delay) - 1)
     op.refill = max(0, min(_BRANCH_REFILL, delay - op.stall))
+    op.resolving = min(max(op.stall, delay) - 1, max(_BRANCH_RESOLVING, delay - op.stall - op.refill))
     op.stall = max(op.stall, delay)
 
 
@@ -149,19 +153,21 @@ def _reads(operation: Operation, banks: int, matrix_interval: int) -> list[Read]
                 reads.append(Read(slot, bank, in_bank[0], fresh, reuse))
         seen.update(registers)
     if matrix_interval:
+        a_registers = sum(read.count for read in reads if read.slot == 0)
+        span = min(matrix_interval, _SHORT_MATRIX_READ if 0 < a_registers <= banks else _LONG_MATRIX_READ)
         for bank in range(banks):
-            _place_matrix_reads([read for read in reads if read.bank == bank], matrix_interval)
+            _place_matrix_reads([read for read in reads if read.bank == bank], span)
     return reads
 
 
-def _place_matrix_reads(reads: list[Read], interval: int) -> None:
-    """A is read right after the issue, C in the interval's last cycles, and B two cycles before its end."""
-    if interval <= 2:  # One step of an HMMA.884 leaves B no cycle before C.
+def _place_matrix_reads(reads: list[Read], span: int) -> None:
+    """A is read right after the issue, C in the span's last cycles, and B two cycles before its end."""
+    if span <= 2:  # One step of an HMMA.884 leaves B no cycle before C.
         reads = sorted(reads, key=lambda read: read.slot == 1)
     cycle = 1
     for read in reads:
         if read.slot:
-            last = min(interval, 16) - (2 if read.slot == 1 else 0)
+            last = span - (2 if read.slot == 1 else 0)
             cycle = max(cycle, last - read.count + 1)
         read.cycles = ((1 << read.count) - 1) << cycle
         cycle += read.count

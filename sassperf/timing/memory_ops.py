@@ -50,6 +50,7 @@ def decode_memory(op: Op, step: Step, constants: Constants, memory: MemoryLevel)
             op.is_global = True
     elif access.space in ("shared", "constant"):
         op.wavefronts = max(1, access.wavefronts)
+        op.loaded = [number for file, number in effects.writes if file == "R"]
         latency = constants.shared_latency + sends_data
         if operation.opcode != "LDSM" and access.bytes_per_lane > _PASS_BYTES:
             latency += max(0, access.ideal_wavefronts - 1)

@@ -33,8 +33,8 @@ class Program:
         if is_loop:
             self._price_caches()
 
-    def simulator(self) -> Simulator:
-        """Blocks do not start together, so they are spread over one trip."""
+    def simulator(self, stagger: int = _WARP_STAGGER) -> Simulator:
+        """A block's warps on one scheduler start `stagger` cycles apart. Blocks are spread over one trip."""
         schedulers = self.gpu.constants.schedulers
         last_row = (self.block_warps - 1) // schedulers
         blocks = -(-self.workload.warps // self.block_warps)
@@ -43,7 +43,7 @@ class Program:
             trip_cycles = sum(op.stall for op in role.trips[0])
             for number in filter(self.pipeline.takes_first_turn, role.warps):
                 block = number // self.block_warps
-                in_block = _WARP_STAGGER * (last_row - number % self.block_warps // schedulers)
+                in_block = stagger * (last_row - number % self.block_warps // schedulers)
                 warps.append(Warp(number, block, role.trips, trip_cycles * block // blocks + in_block))
         warps.sort(key=lambda warp: warp.number)
         simulator = Simulator(self.gpu.constants, warps)

@@ -10,7 +10,7 @@ def time_straight_line(workload: Workload, gpu: Gpu) -> tuple[Issue, ...]:
     program = Program(workload, gpu, is_loop=False)
     if not program.warps:
         return ()
-    simulator = program.simulator()
+    simulator = program.simulator(stagger=0)
     simulator.last_trip = 1
     simulator.events = []
     simulator.run(program.warps)

@@ -18,6 +18,7 @@ from sassperf.timing.sm.op import (
     STORE,
     Op,
 )
+from sassperf.timing.sm.register_file import RegisterFile
 from sassperf.timing.sm.rival import Rival
 from sassperf.timing.sm.warp import Warp
 
@@ -25,6 +26,8 @@ WAVEFRONT_CYCLES: Final = 2
 """For one warp; as many warps are served at once."""
 _COPY_INTERVAL: Final = 2
 """Between two cp.async that the SM accepts."""
+_WRITE_BACK: Final = 2
+"""From the write of loaded registers to the release of their scoreboard."""
 
 
 class Request:
@@ -39,8 +42,10 @@ class Request:
 class Queue:
     """One scheduler's memory instructions that the SM has not accepted yet."""
 
-    def __init__(self, depth: int) -> None:
-        self.depth = depth
+    def __init__(self, constants: Constants) -> None:
+        self.depth = constants.memory_queue_depth
+        self.registers = RegisterFile(constants)
+        """The scheduler's, where loads return to."""
         self.requests: list[Request] = []
         self.head_ready = NEVER
 
@@ -61,7 +66,7 @@ class Queue:
 class LoadStoreUnit:
     def __init__(self, constants: Constants, link: L2Link) -> None:
         self.link = link
-        self.queues = [Queue(constants.memory_queue_depth) for _ in range(constants.schedulers)]
+        self.queues = [Queue(constants) for _ in range(constants.schedulers)]
         self.capacity = constants.memory_requests_in_flight
         self.accept_interval = constants.memory_accept_interval
         self.store_backlog = constants.store_backlog
@@ -71,6 +76,8 @@ class LoadStoreUnit:
         self.waiting: list[Request] = []
         self.serving: list[Request] = []
         self.pending = 0
+        self.returning: list[Request] = []
+        """Loads from shared memory that have left the banks and not reached their registers."""
         self.rival = Rival()
         self.l1 = L1Cache(1)
         self.copy_backlog = constants.async_copy_backlog
@@ -90,10 +97,12 @@ class LoadStoreUnit:
 
     def pass_barrier(self) -> None:
         """A barrier orders the accesses on either side of it, which leaves a gap between them."""
-        if self.pending:
+        if self.pending > len(self.returning):
             self.paused += self.barrier_gap
 
     def step(self, now: int) -> None:
+        if self.returning:
+            self._write_back(now)
         if now >= self.next_accept and len(self.waiting) < self.capacity:
             self._accept(now)
         if self.waiting and len(self.serving) < WAVEFRONT_CYCLES:
@@ -153,9 +162,26 @@ class LoadStoreUnit:
             warp.copies_done = done
         elif op.action == COPY_COMMIT:
             done = max(done, warp.copies_done)
-        self._release(request, op.write_scoreboard, now, done)
-        self.pending -= 1
+        if op.loaded:
+            request.not_before = done - _WRITE_BACK
+            self.returning.append(request)
+        else:
+            self._release(request, op.write_scoreboard, now, done)
+            self.pending -= 1
         warp.being_served = False
+
+    def _write_back(self, now: int) -> None:
+        index = 0
+        while index < len(self.returning):
+            request = self.returning[index]
+            if request.not_before > now:
+                index += 1
+                continue
+            self.returning.pop(index)
+            self.pending -= 1
+            registers = self.queues[request.warp.number % len(self.queues)].registers
+            done = now + _WRITE_BACK + registers.write_loaded(request.op, now)
+            self._release(request, request.op.write_scoreboard, now, done)
 
     def _load(self, warp: Warp, op: Op, now: int, hit: int) -> int:
         """L1 returns the loads of all warps in order, so a hit waits behind any earlier miss."""

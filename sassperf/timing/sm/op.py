@@ -132,6 +132,8 @@ class Op:
 
         self.action = SHARED
         self.is_global = False
+        self.loaded: list[int] = []
+        """The registers that it brings from shared memory."""
         self.transfer = 0
         """Cycles to send its address and data to the load-store unit."""
         self.read_latency = 0

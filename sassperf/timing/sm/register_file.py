@@ -34,6 +34,8 @@ class Bank:
     def __init__(self) -> None:
         self.booked = 0
         self.wanted = 0
+        self.written = 0
+        """The bookings of its write port."""
         self.latches = [Latch() for _ in range(_SLOTS)]
         self.tensor_latches = [Latch() for _ in range(_SLOTS)]
 
@@ -74,6 +76,7 @@ class RegisterFile:
         self.lost += op.freeze
         for register in op.results:
             written[register] = now + delay - self.lost
+            self.banks[register % len(self.banks)].written |= 1 << min(delay + self.write_delay, _HORIZON)
         for read in op.reads:
             latch = self._latch(op, read)
             latch.register = read.register if read.reuse else -1
@@ -94,6 +97,19 @@ class RegisterFile:
                 bank.booked |= 1 << min(cycle, _HORIZON)
                 cycle += _QUEUED_READ_INTERVAL
         return cycle - due
+
+    def write_loaded(self, op: Op, now: int) -> int:
+        """Loaded data takes the write ports' idle cycles. Returns how much later that makes it."""
+        self._move_to(now)
+        banks = len(self.banks)
+        cycle = 0
+        for count, register in enumerate(op.loaded):
+            bank = self.banks[register % banks]
+            if count and not count % banks:
+                cycle += 1
+            cycle = min(_first_free(bank.written, cycle), _HORIZON)
+            bank.written |= 1 << cycle
+        return max(0, cycle - (len(op.loaded) - 1) // banks)
 
     def _read_in_window(self, op: Op, written: list[int], now: int) -> int:
         """Each operand takes the first free cycle in which it can be had. Late ones delay the rest."""
@@ -150,6 +166,7 @@ class RegisterFile:
         self.bus >>= passed
         for bank in self.banks:
             bank.booked >>= passed
+            bank.written >>= passed
 
 
 def _first_free(booked: int, cycle: int) -> int:

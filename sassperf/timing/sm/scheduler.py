@@ -35,7 +35,6 @@ from sassperf.timing.sm.op import (
     WAIT,
     Op,
 )
-from sassperf.timing.sm.register_file import RegisterFile
 from sassperf.timing.sm.units import InOrderUnit, SharedUnits
 from sassperf.timing.sm.warp import Warp
 
@@ -53,7 +52,7 @@ class Scheduler:
         self.queue = queue
         self.warps: list[Warp] = []
         """In order of priority."""
-        self.registers = RegisterFile(constants)
+        self.registers = queue.registers
         self.pipes = [Pipe() for _ in range(PIPES)]
         self.special = InOrderUnit(constants.special_queue_depth, constants.special_queue_hold)
         self.special_delay = 0.0
