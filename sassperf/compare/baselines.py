@@ -25,7 +25,7 @@ from sassperf.options import Options
 VERSION = 1
 _FORMAT = "sassperf-baseline"
 _CODE_FORMAT = "sassperf-code"
-_REMEDY = "restore it from version control, or delete it and run `sassperf baseline`"
+_REMEDY = "restore it from version control, or move it away and run `sassperf baseline`"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -59,3 +59,9 @@ def test_a_pasted_loop_is_not_cut_off(tmp_path):
     path.write_text("/*0000*/ FFMA R0, R0, R1, R2 ;\n/*0010*/ @P0 BRA 0x0 ;\n")
     done = run("estimate", path, "--arch", "sm_90")
     assert (done.status, done.err) == (0, "")
+
+
+def test_an_output_that_cannot_be_written_is_named(tmp_path):
+    path = tmp_path / "missing/loop.txt"
+    done = run("explain", TILE, "--output", path)
+    assert (done.status, done.err) == (2, f"sassperf: error: {path}: No such file or directory\n")
