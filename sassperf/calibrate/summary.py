@@ -7,7 +7,7 @@ from statistics import fmean
 from tabulate import tabulate
 
 from sassperf.calibrate.calibration import Calibration, Figure, Prediction
-from sassperf.estimates import MODEL_VERSION, SCHEMA
+from sassperf.report.documents import json_document
 
 AGREEMENT = 0.05
 """Figures this close count as agreeing: two chips of one product differ by as much in their L2 and DRAM."""
@@ -26,22 +26,20 @@ def mean_errors(calibration: Calibration) -> tuple[float, float]:
     return fmean(map(abs, before)), fmean(map(abs, after))
 
 
-def document(calibration: Calibration, table: Path) -> dict[str, object]:
+def document(calibration: Calibration, table: Path) -> str:
     before, after = mean_errors(calibration)
-    return {
-        "schema": SCHEMA,
-        "model_version": MODEL_VERSION,
-        "errors": [],
-        "device": calibration.device,
-        "arch": calibration.arch,
-        "base": calibration.base,
-        "table": str(table),
-        "mean_error_before": before,
-        "mean_error_after": after,
-        "figures": [figure._asdict() | {"agrees": agrees(figure)} for figure in calibration.figures],
-        "microbenchmarks": [prediction._asdict() for prediction in calibration.predictions],
-        "unsolved": calibration.unsolved,
-    }
+    return json_document(
+        errors=(),
+        device=calibration.device,
+        arch=calibration.arch,
+        base=calibration.base,
+        table=str(table),
+        mean_error_before=before,
+        mean_error_after=after,
+        figures=[figure._asdict() | {"agrees": agrees(figure)} for figure in calibration.figures],
+        microbenchmarks=[prediction._asdict() for prediction in calibration.predictions],
+        unsolved=calibration.unsolved,
+    )
 
 
 def paragraphs(calibration: Calibration, table: Path) -> Iterator[str]:

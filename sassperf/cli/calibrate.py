@@ -1,7 +1,6 @@
 """`sassperf calibrate`."""
 
 import argparse
-import json
 import re
 import sys
 from dataclasses import replace
@@ -58,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     calibration = calibrate(timings, base, str(arguments.from_timings or timings.device))
     arguments.output.write_text(calibration.table, encoding="utf-8")
     if arguments.format == "json":
-        print(json.dumps(document(calibration, arguments.output), indent=2))
+        print(document(calibration, arguments.output))
     else:
         print(printable_lines("\n\n".join(paragraphs(calibration, arguments.output))))
     return DONE
