@@ -57,7 +57,15 @@ def load_timings(path: Path) -> Timings:
         raise InputError(str(path), f"cannot be read: {error.strerror or error}") from None
     except KeyError as error:
         raise InputError(str(path), f"not timings that calibrate saved: {error} is missing") from None
-    except (ValueError, TypeError, AttributeError, EOFError, OverflowError, zlib.error) as error:
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        EOFError,
+        OverflowError,
+        RecursionError,
+        zlib.error,
+    ) as error:
         raise InputError(str(path), f"not timings that calibrate saved: {error}") from None
 
 

@@ -95,7 +95,7 @@ def read_records(baseline: Path, wanted: Collection[str]) -> Iterator[tuple[str,
             for line in lines:
                 if (code := digest(line)) in wanted:
                     yield code, line
-    except (OSError, EOFError, ValueError) as error:
+    except (OSError, EOFError, ValueError, RecursionError) as error:
         raise InputError(str(path), f"the baseline's code is damaged: {error}; {_REMEDY}") from None
 
 

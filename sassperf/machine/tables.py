@@ -79,7 +79,7 @@ def read_table(path: Path) -> Table:
         return _table(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise InputError(str(path), f"cannot read the table: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(str(path), f"not a TOML table: {error}") from None
     except _Fault as fault:
         raise InputError(str(path), str(fault)) from None

@@ -65,3 +65,20 @@ def test_an_output_that_cannot_be_written_is_named(tmp_path):
     path = tmp_path / "missing/loop.txt"
     done = run("explain", TILE, "--output", path)
     assert (done.status, done.err) == (2, f"sassperf: error: {path}: No such file or directory\n")
+
+
+@pytest.mark.parametrize("value", ["[" * 50_000 + "]" * 50_000, "9" * 50_000], ids=["deep", "long"])
+@pytest.mark.parametrize(
+    ("command", "start"),
+    [
+        (["gpus", "--tables"], "format = "),
+        (["estimate", TILE, "--config"], "version = "),
+        (["check", TILE, "--baseline"], ""),
+        (["calibrate", "--from-timings"], ""),
+    ],
+)
+def test_a_stored_file_that_overwhelms_its_parser_is_named(command, start, value, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "stored.toml").write_text(start + value)
+    done = run(*command, "stored.toml")
+    assert (done.status, "stored.toml" in done.err) == (2, True)
