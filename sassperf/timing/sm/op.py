@@ -86,7 +86,8 @@ class Read:
         self.cycles = 0
         """A matrix operand is read at fixed cycles after the issue: one bit for each."""
         self.earliest = 0
-        """Scratch space of the register file."""
+        self.in_bank = 0
+        """Both are the register file's scratch space while it books an instruction."""
 
 
 class Op:

@@ -47,8 +47,6 @@ class RegisterFile:
         self.banks = [Bank() for _ in range(constants.register_banks)]
         self.warp = -1
         self.run = 0
-        self.lost = 0
-        """Cycles for which wide instructions have held up the results on their way."""
         self.bus = 0
         self.origin = 0
         """The cycle that bit 0 of every booking stands for."""
@@ -72,11 +70,12 @@ class RegisterFile:
         while (self.bus >> delay) & op.needs_bus:
             delay += 1
         self.bus |= op.holds_bus << min(delay, _LONGEST_DELAY)
+        leaves = delay
         delay += op.freeze
-        self.lost += op.freeze
         for register in op.results:
-            written[register] = now + delay - self.lost
-            self.banks[register % len(self.banks)].written |= 1 << min(delay + self.write_delay, _HORIZON)
+            written[register] = now + leaves
+            self.banks[register % len(self.banks)].written |= 1 << min(leaves + self.write_delay, _HORIZON)
+            leaves = delay  # The upper half of a wide result comes after the freeze.
         for read in op.reads:
             latch = self._latch(op, read)
             latch.register = read.register if read.reuse else -1
@@ -114,25 +113,35 @@ class RegisterFile:
     def _read_in_window(self, op: Op, written: list[int], now: int) -> int:
         """Each operand takes the first free cycle in which it can be had. Late ones delay the rest."""
         last_stage = self.window - 1
+        last = 0
         for read in op.reads:
             latch = self._latch(op, read)
             if self._holds(latch, read):
                 read.earliest = -1
-            else:
-                # A result still on its way is forwarded in the last stage, and takes the port for that.
-                in_file = written[read.register] + self.write_delay + self.lost - now
-                read.earliest = min(last_stage, max(0, max(latch.free - now, in_file)))
-        last = 0
+                continue
+            # A result still on its way is forwarded in the last stage, and takes the port for that.
+            read.in_bank = written[read.register] + self.write_delay - now
+            read.earliest = min(last_stage, max(0, max(latch.free - now, read.in_bank)))
+            if op.freeze and read.in_bank <= self.window:
+                # A wide multiply has a result forwarded at once or not at all, and reads a stage early.
+                last = max(last, read.in_bank + 1)
         for stage in range(self.window):
             for read in op.reads:
                 if read.earliest == stage:
-                    bank = self.banks[read.bank]
-                    cycle = stage
-                    for _ in range(read.count):
-                        cycle = _first_free(bank.booked, cycle)
-                        bank.booked |= 1 << min(cycle, _HORIZON)
-                        last = max(last, cycle)
+                    last = max(last, self._book(read))
         return max(0, last - last_stage)
+
+    def _book(self, read: Read) -> int:
+        """Returns the cycle of its last register."""
+        bank = self.banks[read.bank]
+        cycle = read.earliest
+        for _ in range(read.count):
+            cycle = _first_free(bank.booked, cycle)
+            if self.window <= cycle < read.in_bank <= self.window + 1:
+                # It has missed its forwarding, and waits until the value is in the bank.
+                cycle = _first_free(bank.booked, read.in_bank)
+            bank.booked |= 1 << min(cycle, _HORIZON)
+        return cycle
 
     def _read_matrix(self, op: Op) -> int:
         """Fragments are read at fixed cycles, so the whole instruction waits until those are free."""
