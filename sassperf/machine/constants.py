@@ -78,6 +78,8 @@ class Constants:
     """The sizes, in KB, that the driver can give shared memory. L1 has the rest."""
     l1_reserved_bytes: int
     """What local memory cannot use of that rest."""
+    l1_stray_evictions: float
+    """The share of evictions that take a live line although there are spent ones."""
 
     async_mma_queue_depth: int
     wgmma_latency: int

@@ -48,7 +48,7 @@ class Program:
         warps.sort(key=lambda warp: warp.number)
         simulator = Simulator(self.gpu.constants, warps)
         if self.l1_lines:
-            simulator.units.memory.l1 = L1Cache(self.l1_lines)
+            simulator.units.memory.l1 = L1Cache(self.l1_lines, self.gpu.constants.l1_stray_evictions)
         self.pipeline.connect(simulator)
         return simulator
 

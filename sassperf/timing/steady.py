@@ -106,9 +106,7 @@ def _with_other_rhythm(program: Program, in_step: Rate) -> Rate:
     spread = settled_rate(program, program.simulator(stagger))
     low, high = sorted((in_step.cycles, spread.cycles))
     if high - low > _RHYTHM_DOUBT * high:
-        message = (
-            f"the warps settle at {low:.0f} or at {high:.0f} cycles, by their start; this is the mean"
-        )
+        message = f"the warps settle at {low:.0f} or at {high:.0f} cycles, by their start; this is the mean"
         program.assumptions.append(Assumption("rhythm-varies", message))
     reasons = in_step.stalls | spread.stalls
     stalls = {name: (in_step.stalls.get(name, 0) + spread.stalls.get(name, 0)) / 2 for name in reasons}

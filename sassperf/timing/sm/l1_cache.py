@@ -9,8 +9,10 @@ _MOST_WARPS: Final = 1024
 
 
 class L1Cache:
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, stray_share: float) -> None:
         self.capacity = capacity
+        self.stray_share = stray_share
+        self.strays_due = 0.0
         self.lines: dict[int, bool] = {}
         """Least recently used first."""
         self.spent: dict[int, bool] = {}
@@ -24,7 +26,15 @@ class L1Cache:
             if not self.lines.pop(line, False) and not self.spent.pop(line, False):
                 hit = False
                 if len(self.lines) + len(self.spent) >= self.capacity:
-                    victims = self.spent or self.lines
-                    del victims[next(iter(victims))]
+                    self._evict()
             (self.spent if op.last_use else self.lines)[line] = True
         return hit
+
+    def _evict(self) -> None:
+        """Now and then a set has no spent line to give, although others have."""
+        self.strays_due += self.stray_share
+        victims = self.spent or self.lines
+        if self.strays_due >= 1.0:
+            self.strays_due -= 1.0
+            victims = self.lines or self.spent
+        del victims[next(iter(victims))]

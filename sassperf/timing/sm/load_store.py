@@ -79,7 +79,7 @@ class LoadStoreUnit:
         self.returning: list[Request] = []
         """Loads from shared memory that have left the banks and not reached their registers."""
         self.rival = Rival()
-        self.l1 = L1Cache(1)
+        self.l1 = L1Cache(1, 0.0)
         self.copy_backlog = constants.async_copy_backlog
         self.loads_done = 0
         self.barrier_gap = constants.barrier_bank_cycles
