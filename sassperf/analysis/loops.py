@@ -10,6 +10,7 @@ from sassperf.flow.dependencies import Recurrence, longest_recurrence
 from sassperf.flow.loops import Loop
 from sassperf.flow.trace import Trace, Trip
 from sassperf.isa.instruction import Instruction, SourceLine
+from sassperf.timing.decoding import latency_of
 from sassperf.timing.steady import time_loop
 from sassperf.timing.workload import Timing, Workload
 
@@ -121,8 +122,7 @@ class LoopAnalysis:
         )
 
     def latency(self, instruction: Instruction) -> float:
-        timing = self.gpu.timing_of(instruction.operation)
-        return timing.latency if timing else 1
+        return latency_of(instruction, self.gpu)
 
 
 def _issued_and_conflicts(workload: Workload) -> tuple[float, float]:

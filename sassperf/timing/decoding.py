@@ -5,7 +5,8 @@ from typing import Final
 
 from sassperf.flow.trace import Step
 from sassperf.isa.effects import effects_of
-from sassperf.isa.instruction import INSTRUCTION_BYTES, Control, Operation
+from sassperf.isa.instruction import INSTRUCTION_BYTES, Control, Instruction, Operation
+from sassperf.isa.matrix import is_matrix, matrix_of
 from sassperf.isa.operands import Immediate, RegisterOperand, ScoreboardSet
 from sassperf.machine.model import Gpu, InstructionTiming
 from sassperf.timing.async_ops import decode_async
@@ -43,6 +44,15 @@ _LOOKUP_READ_LATENCY: Final = 9
 
 def timing_of(operation: Operation, gpu: Gpu) -> InstructionTiming:
     return gpu.timing_of(operation) or DEFAULT_TIMING
+
+
+def latency_of(instruction: Instruction, gpu: Gpu) -> int:
+    """From its issue until an instruction that depends on it can start."""
+    operation = instruction.operation
+    matrix = matrix_of(operation)
+    if is_matrix(operation) and (matrix is None or matrix.kind != "warp"):
+        return 0  # The tensor core chains asynchronous products without waiting.
+    return timing_of(operation, gpu).latency
 
 
 def decode(step: Step, gpu: Gpu, memory: MemoryLevel) -> Op:

@@ -112,9 +112,6 @@ def test_the_simulation_beats_no_bound(body, warps, gpu):
     assert not beaten(workload(unrolled(body), warps), gpu)
 
 
-@pytest.mark.xfail(
-    strict=True, reason="the rate is the warps' mean, and the fullest scheduler lags behind it"
-)
 def test_the_simulation_beats_no_bound_where_schedulers_have_unequal_shares():
     assert not beaten(workload([("MUFU.EX2 R8, R9", Control(), None)] * 8, 5), H100)
 
@@ -178,9 +175,8 @@ def test_a_compiled_loop_beats_no_bound(family):
         assert not beaten(loop.workload, loop.gpu)
 
 
-@pytest.mark.parametrize("family", [family for family in FAMILIES if family != "wgmma"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_compiled_loop_is_no_faster_than_its_recurrence(family):
-    """A wgmma does not wait out the latency of the one before it, though they share an accumulator."""
     for loop in compiled(family):
         assert raw(loop.workload, loop.gpu)[0].cycles >= (1 - SLACK) * loop.recurrence.cycles
 

@@ -7,7 +7,7 @@ from sassperf.advice.faults import Fault, HotLoop, census
 from sassperf.advice.rules.exposed_latency import load_latency
 from sassperf.flow.dependencies import longest_recurrence
 from sassperf.isa.instruction import Instruction
-from sassperf.isa.matrix import is_matrix, matrix_of
+from sassperf.isa.matrix import is_matrix
 from sassperf.report.text import count
 
 _CHAINS = 4
@@ -36,11 +36,4 @@ def find(loop: HotLoop) -> Fault | None:
 
 
 def _latency(loop: HotLoop, instruction: Instruction) -> float:
-    operation = instruction.operation
-    if operation.opcode == "LDG":
-        return load_latency(loop)
-    matrix = matrix_of(operation)
-    if matrix and matrix.kind != "warp":
-        return 0  # The tensor core chains these without waiting.
-    timing = loop.gpu.timing_of(operation)
-    return timing.latency if timing else 1
+    return load_latency(loop) if instruction.operation.opcode == "LDG" else loop.analysis.latency(instruction)

@@ -47,7 +47,7 @@ class L2Link:
         return int(back)
 
     def store(self, now: int, transfer: Transfer) -> int:
-        """When the data has left the SM. L1 writes through, so every store comes this way."""
+        """When the data has left the SM. L1 writes through."""
         self.outbound_free = max(self.outbound_free, float(now)) + transfer.outbound
         if not transfer.shared:
             return int(self.outbound_free)

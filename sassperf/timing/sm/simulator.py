@@ -1,10 +1,15 @@
 """Steps one SM through time, skipping the cycles in which nothing can happen."""
 
+from typing import Final
+
 from sassperf.machine.constants import Constants
-from sassperf.timing.sm.op import NEVER, STALL_NAMES
+from sassperf.timing.sm.op import NEVER, NOT_SELECTED, STALL_NAMES
 from sassperf.timing.sm.scheduler import Scheduler
 from sassperf.timing.sm.units import SharedUnits
 from sassperf.timing.sm.warp import Warp
+
+_LEAD: Final = 1
+"""Trips by which a warp may be ahead of those on the fullest schedulers."""
 
 
 class Event:
@@ -28,6 +33,10 @@ class Simulator:
         self.warps = warps
         for warp in warps:
             self.schedulers[warp.number % len(self.schedulers)].warps.insert(0, warp)
+        most = max([len(scheduler.warps) for scheduler in self.schedulers])
+        self.crowded = [warp for each in self.schedulers if len(each.warps) == most for warp in each.warps]
+        self.ahead: list[Warp] = []
+        """Warps of emptier schedulers, held back because every warp has as many trips to make."""
         self.now = 0
         self.trips = 0
         """Trips completed, by all warps together."""
@@ -53,7 +62,9 @@ class Simulator:
                 following = now + 1
             following = min(following, tensor.next_start)
             if following == NEVER:
-                if not self.units.copies.break_deadlock(now) and not barriers.break_deadlock(now + 1):
+                if self.ahead:
+                    self._let_go(now)
+                elif not self.units.copies.break_deadlock(now) and not barriers.break_deadlock(now + 1):
                     return
                 following = now + 1
             self.now = max(now + 1, following)
@@ -79,3 +90,20 @@ class Simulator:
             if warp.trip == self.last_trip:
                 warp.ready = NEVER
                 warp.retry = NEVER
+            elif len(self.crowded) < len(self.warps):
+                self._keep_together(warp, now)
+
+    def _keep_together(self, warp: Warp, now: int) -> None:
+        pace = sum([each.trip for each in self.crowded]) // len(self.crowded)
+        if warp in self.crowded:
+            if self.ahead and self.ahead[0].trip <= pace + _LEAD:
+                self._let_go(now)
+        elif warp.trip > pace + _LEAD:
+            self.ahead.append(warp)
+            warp.stall(warp.ready, NOT_SELECTED)
+            warp.ready = warp.retry = NEVER
+
+    def _let_go(self, now: int) -> None:
+        for warp in self.ahead:
+            warp.ready = warp.retry = max(warp.since, now + 1)
+        self.ahead = []
