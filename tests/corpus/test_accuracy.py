@@ -13,7 +13,7 @@ from corpus.scores import error, score, stall_agreements, wavefront_verdicts
 from corpus.store import timed_loop
 
 # In percent: the mean error of each set's sample, and the error of any one case in it.
-LIMITS = {"measured": (5.5, 60), "extended": (9, 50), "published": (3, 10)}
+LIMITS = {"measured": (3, 16), "extended": (4, 21), "published": (2, 8)}
 
 
 def sample(name):
@@ -40,9 +40,9 @@ def test_cycles(name):
 
 def test_counters():
     measured = predictions("measured")
-    assert score(measured).tensor_points <= 3
-    assert fmean(stall_agreements(measured)) >= 0.8
-    assert fmean(wavefront_verdicts(measured)) >= 0.9
+    assert score(measured).tensor_points <= 2
+    assert fmean(stall_agreements(measured)) >= 0.9
+    assert fmean(wavefront_verdicts(measured)) >= 0.95
 
 
 def test_without_control_words():
