@@ -11,26 +11,14 @@ from sassperf.flow.loops import Loop
 from sassperf.flow.trace import Trace, Trip
 from sassperf.isa.instruction import Instruction, SourceLine
 from sassperf.timing.decoding import latency_of
+from sassperf.timing.sm.op import STALL_NAMES
 from sassperf.timing.steady import time_loop
 from sassperf.timing.workload import Timing, Workload
 
 if TYPE_CHECKING:
     from sassperf.analysis.kernels import KernelAnalysis
 
-STALL_REASONS = (
-    "wait",
-    "math_pipe_throttle",
-    "short_scoreboard",
-    "long_scoreboard",
-    "mio_throttle",
-    "lg_throttle",
-    "barrier",
-    "dispatch_stall",
-    "no_instruction",
-    "branch_resolving",
-    "not_selected",
-    "gmma",
-)
+STALL_REASONS = tuple(name for name in STALL_NAMES if name != "selected")
 
 
 class LoopAnalysis:
