@@ -12,9 +12,7 @@ from sassperf.timing.sm.op import (
     ASYNC_COPY,
     COPY_COMMIT,
     LOAD,
-    LONG_SCOREBOARD,
     NEVER,
-    SHORT_SCOREBOARD,
     STORE,
     Op,
 )
@@ -87,11 +85,9 @@ class LoadStoreUnit:
 
     def submit(self, queue: Queue, warp: Warp, op: Op, now: int) -> None:
         if op.write_scoreboard >= 0:
-            warp.scoreboards[op.write_scoreboard].expect(
-                LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD
-            )
+            warp.scoreboards[op.write_scoreboard].expect(op.scoreboard_reason())
         if op.read_scoreboard >= 0:
-            warp.scoreboards[op.read_scoreboard].expect(LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD)
+            warp.scoreboards[op.read_scoreboard].expect(op.scoreboard_reason())
         self.pending += 1
         queue.push(Request(warp, op, now), self.rival.slowdown(now))
 
@@ -198,7 +194,7 @@ class LoadStoreUnit:
 
     def _release(self, request: Request, scoreboard: int, now: int, time: int) -> None:
         if scoreboard >= 0:
-            reason = LONG_SCOREBOARD if request.op.is_global else SHORT_SCOREBOARD
+            reason = request.op.scoreboard_reason()
             board = request.warp.scoreboards[scoreboard]
             board.unresolved -= 1
             board.release(now, time, reason, request.op.address)

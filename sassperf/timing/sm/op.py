@@ -164,3 +164,7 @@ class Op:
         """A running wgmma reads and writes its accumulators in a pattern that repeats after this."""
         self.stream = 0
         """The cycles in which it takes every bank's port and the result bus: one bit for each."""
+
+    def scoreboard_reason(self) -> int:
+        """What a wait for this instruction counts as."""
+        return LONG_SCOREBOARD if self.is_global else SHORT_SCOREBOARD

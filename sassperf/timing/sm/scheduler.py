@@ -259,7 +259,7 @@ def _until(warp: Warp, time: int, reason: int) -> int:
 
 def _release(warp: Warp, op: Op, now: int, start: int) -> None:
     if op.write_scoreboard >= 0:
-        reason = LONG_SCOREBOARD if op.is_global else SHORT_SCOREBOARD
+        reason = op.scoreboard_reason()
         warp.scoreboards[op.write_scoreboard].release(now, start + op.latency, reason, op.address)
     if op.read_scoreboard >= 0:
         board = warp.scoreboards[op.read_scoreboard]
