@@ -207,6 +207,8 @@ class LaunchEstimate:
     assumptions: tuple[Assumption, ...]
     measured: Mapping[str, float] | None = None
     """A profile's own figures."""
+    unusable: str | None = None
+    """Why the figures must not be used: the launch was cut short, or its result failed a check."""
 
 
 @dataclass(frozen=True, slots=True)

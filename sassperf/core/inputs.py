@@ -7,18 +7,14 @@ from math import prod
 from sassperf.cfg.program import Program
 from sassperf.core import _native
 from sassperf.core.counted_loops import shortened
+from sassperf.core.parameters import POINTER_BYTES, parameter_bytes
 from sassperf.core.setup import Setup
-from sassperf.errors import UsageError
 from sassperf.isa.constant_bank import BankLayout, bank_layout
 from sassperf.isa.kernel import Kernel
-from sassperf.isa.launch import REGION_BYTES, Argument, Buffer, Counts
-from sassperf.readers.arguments import misfit
+from sassperf.isa.launch import REGION_BYTES, Counts
 
 _STACK_TOP = 0xFFF000
 _UNKNOWN_GRID = 2
-_POINTER_BYTES = 8
-_FLOATS = {2: "<e", 4: "<f", 8: "<d"}
-_MOST_BUFFERS = 2000
 _MOST_COUNTED = 256
 _ADDRESSES = range(1 << 32, 1 << 49)
 
@@ -27,13 +23,13 @@ def inputs_of(kernel: Kernel, program: Program, setup: Setup) -> _native.Inputs:
     """Raises UsageError for a parameter that the kernel does not have, or that cannot hold its value."""
     layout, inputs = bank_layout(kernel), _native.Inputs()
     buffers: list[int] = []
-    known = dict(_driver_bytes(layout, setup)) | dict(_parameter_bytes(kernel, setup, layout, buffers))
+    known = dict(_driver_bytes(layout, setup)) | dict(parameter_bytes(kernel, setup, layout, buffers))
     words: dict[int, int] = {}
     for offset, content in known.items():
         for place, byte in enumerate(content, offset):
             words[place & ~3] = words.get(place & ~3, 0) | byte << 8 * (place & 3)
     # In a launch, unknown pointers lie apart, so that one array is not taken for a copy of another.
-    wide = [offset for offset, size in kernel.resources.parameters if size == _POINTER_BYTES]
+    wide = [offset for offset, size in kernel.resources.parameters if size == POINTER_BYTES]
     stand_ins = {offset + 4: number << 8 if setup.grid else 0 for number, offset in enumerate(wide, 1)}
     inputs.stand_ins = stand_ins | {layout.block + 4 * axis: _UNKNOWN_GRID for axis in range(3, 6)}
     inputs.block, inputs.cluster = setup.block, setup.cluster
@@ -54,7 +50,7 @@ def inputs_of(kernel: Kernel, program: Program, setup: Setup) -> _native.Inputs:
 
 def _ends(words: dict[int, int], layout: BankLayout, buffers: list[int]) -> dict[int, bool]:
     """A buffer of unknown size ends no later than its region, or where another parameter points."""
-    offsets = (at for at in words if at >= layout.parameters and at % _POINTER_BYTES == 0)
+    offsets = (at for at in words if at >= layout.parameters and at % POINTER_BYTES == 0)
     values = (words[at] | words.get(at + 4, 0) << 32 for at in offsets)
     sized = {(number << _native.BUFFER_SHIFT) + size: True for number, size in enumerate(buffers, 1)}
     pointers = [value for value in values if value in _ADDRESSES]
@@ -88,47 +84,6 @@ def _driver_bytes(layout: BankLayout, setup: Setup) -> Iterator[tuple[int, bytes
             (layout.cluster_blocks, "I", (prod(cluster),)),
         ]
     return ((at, struct.pack(f"<{form}", *values)) for at, form, values in fields if at is not None)
-
-
-def _parameter_bytes(
-    kernel: Kernel, setup: Setup, layout: BankLayout, buffers: list[int]
-) -> Iterator[tuple[int, bytes]]:
-    listed = kernel.resources.parameters
-    for key, value in setup.parameters.items():
-        if key < len(listed) and key < layout.parameters:
-            offset, size = listed[key]
-        elif layout.parameters <= key < 1 << 16:
-            offset, size = key, dict(listed).get(key) or _own_size(value)
-        elif listed or key >= layout.parameters:
-            raise UsageError(f"{kernel.name} has {len(listed)} parameters, and none is number {key}")
-        else:
-            raise UsageError(
-                f"{kernel.input} does not say where parameter {key} lies; "
-                f"give its offset in constant bank 0, where parameters start at {layout.parameters:#x}"
-            )
-        if cause := misfit([value], [(offset, size)]):
-            raise UsageError(cause.replace("[0]", f"[{key}]" if key < len(listed) else f"[{key:#x}]", 1))
-        if value is not None:
-            yield offset, _content(value, size, buffers)
-
-
-def _own_size(value: Argument) -> int:
-    """For a listing, which does not say how wide its parameters are."""
-    if isinstance(value, bytes):
-        return len(value)
-    is_wide = isinstance(value, Buffer) or (isinstance(value, int) and not -(1 << 31) <= value < 1 << 32)
-    return _POINTER_BYTES if is_wide else 4
-
-
-def _content(value: int | float | bytes | Buffer, size: int, buffers: list[int]) -> bytes:
-    if isinstance(value, Buffer):
-        if len(buffers) == _MOST_BUFFERS:
-            raise UsageError(f"parameters: a launch can have at most {_MOST_BUFFERS} buffers")
-        buffers.append(min(max(value.bytes, 0), 1 << _native.BUFFER_SHIFT - 1))
-        value = len(buffers) << _native.BUFFER_SHIFT
-    if isinstance(value, float):
-        return struct.pack(_FLOATS[size], value)
-    return value if isinstance(value, bytes) else (value % 256**size).to_bytes(size, "little")
 
 
 def _add_counts(inputs: _native.Inputs, program: Program, counts: Counts) -> None:
