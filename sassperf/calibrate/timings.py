@@ -64,7 +64,8 @@ class _Version(Struct):
 
 
 def save_timings(timings: Timings, path: Path) -> None:
-    replace_file(path, gzip.compress(msgspec.json.format(msgspec.json.encode(timings), indent=1), mtime=0))
+    text = msgspec.json.format(msgspec.json.encode(timings), indent=1)
+    replace_file(path, gzip.compress(text, mtime=0), named=path)
 
 
 def load_timings(path: Path) -> Timings:

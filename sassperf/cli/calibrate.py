@@ -17,6 +17,7 @@ from sassperf.report.calibrations import document, paragraphs
 from sassperf.words import printable_lines
 
 NO_RESULTS = {"figures": ()}
+_OUTPUT = Path("calibrated.toml")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         "-o",
         type=Path,
-        default=Path("calibrated.toml"),
+        default=_OUTPUT,
         metavar="FILE",
         help="the table to write, whose name reports give the GPU; default: %(default)s",
     )
@@ -57,7 +58,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.save_timings:
         save_timings(timings, arguments.save_timings)
     calibration = calibrate(timings, base, str(arguments.from_timings or timings.device))
-    replace_file(arguments.output, calibration.table)
+    replace_file(
+        arguments.output, calibration.table, None if arguments.output is _OUTPUT else arguments.output
+    )
     if arguments.format == "json":
         print(document(calibration, arguments.output))
     else:

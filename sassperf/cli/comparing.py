@@ -74,7 +74,7 @@ def run_comparison(arguments: argparse.Namespace, compare: Callable[[Running], C
         print(_FORMATS[arguments.format](comparison), flush=True)
     report_problems(comparison.errors, comparison.warnings)
     for format, path in arguments.report:
-        replace_file(path, _FORMATS[format](comparison) + "\n")
+        replace_file(path, _FORMATS[format](comparison) + "\n", named=path)
     return BAD_INPUT if comparison.errors else DONE if comparison.passed else FAILED
 
 

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         batch = _analyse(arguments, explain_kernel)
         text, errors, warnings = _formatted(batch, format), batch.errors, batch.warnings
     if text and output:
-        replace_file(output, text + "\n")
+        replace_file(output, text + "\n", named=output)
     elif text:
         print(text, flush=True)
     report_problems(errors, warnings)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sassperf.cli.console import BAD_INPUT, complain
 from sassperf.errors import UsageError
-from sassperf.files import naming_failure
+from sassperf.files import followed, naming_failure
 from sassperf.options import Options
 from sassperf.record.recording import LAUNCH_FILE, Recording, write_recording
 from sassperf.record.requirements import driver_version, find_cupti, injected_library
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     # Beside the output, since a program's modules can be too large for a temporary folder in memory.
     with naming_failure(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        followed(folder).mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".recording-", dir=folder, ignore_cleanup_errors=True)
     with scratch as journals:
         status = run_recorded(arguments.program, library, cupti, Path(journals))

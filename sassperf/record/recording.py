@@ -71,7 +71,7 @@ def _keep_cubin(folder: Path, cubin: Path) -> str:
     """Its name follows from its content, so processes share it, and no other recording's is overwritten."""
     content = cubin.read_bytes()
     file = f"cubins/{hashlib.sha256(content).hexdigest()[:16]}.cubin"
-    replace_file(folder / file, content)
+    replace_file(folder / file, content, named=folder)
     return file
 
 
