@@ -165,6 +165,11 @@ class KernelAnalysis:
         options = replace(self.options, warps=warps, block=block)
         return KernelAnalysis(self.listed, options, self.tracer, self.setup.default_iterations)
 
+    def without_launch(self) -> "KernelAnalysis":
+        """The same code and blocks, with nothing known of the grid or the arguments."""
+        options = replace(self.options, grid=None, block=self.residency.block, warps=self.residency.warps)
+        return KernelAnalysis(replace(self.listed, launch=None), options)
+
     def with_default_iterations(self, iterations: int) -> "KernelAnalysis":
         return KernelAnalysis(self.listed, self.options, self.tracer, iterations)
 

@@ -1,9 +1,11 @@
 """The figures of a whole launch: its time, its bottleneck, its traffic and its place on the roofline."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sassperf.analysis.bounds import bottleneck, loads_of_demand
+from sassperf.analysis.checks import why_unusable
 from sassperf.assumptions import Assumption
 from sassperf.core import _native
 from sassperf.core.banks import SECTOR_BYTES
@@ -40,7 +42,7 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
     microseconds = cycles / clock
     limit = _bottleneck(analysis, busy)
     traffic = _traffic(analysis, busy, microseconds)
-    return LaunchEstimate(
+    estimate = LaunchEstimate(
         name=launch.name,
         grid=launch.grid,
         cluster=launch.cluster,
@@ -68,6 +70,7 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
         assumptions=_assumptions(analysis),
         measured=launch.measured,
     )
+    return replace(estimate, unusable=why_unusable(estimate, placement.sms / result.scale))
 
 
 def _bottleneck(analysis: "LaunchAnalysis", busy: Mapping[str, float]) -> str:
@@ -132,7 +135,7 @@ def _range(analysis: "LaunchAnalysis") -> tuple[int, int] | None:
     both = [round(analysis.cycles), round(analysis.with_other_indices().cycles)]
     if max(both) < _DECISIVE * min(both):
         return None
-    return (both[0], both[1]) if analysis.run.setup.ordered_indices else (both[1], both[0])
+    return min(both), max(both)
 
 
 def _assumptions(analysis: "LaunchAnalysis") -> tuple[Assumption, ...]:

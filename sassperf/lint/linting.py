@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sassperf.analysis.batch import analyse_all
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.loops import LoopAnalysis
+from sassperf.estimates import Problem
 from sassperf.lint.catalog import RULES
 from sassperf.lint.faults import Fault, Relaunched
 from sassperf.lint.findings import SEVERITIES, Finding, LintReport, Severity
@@ -34,6 +35,7 @@ class _Judged(NamedTuple):
 class _Linted(NamedTuple):
     findings: tuple[Finding, ...]
     microseconds: float | None
+    warning: Problem | None = None
 
 
 def lint_inputs(
@@ -49,12 +51,15 @@ def lint_inputs(
     findings.sort(key=lambda finding: (finding.microseconds is None, -(finding.microseconds or 0)))
     times = [each.microseconds for each in batch.results if each.microseconds is not None]
     total = round(sum(times), 3) if times else None
-    return LintReport(tuple(findings), len(batch.results), tuple(batch.errors), tuple(batch.warnings), total)
+    warnings = (*batch.warnings, *(each.warning for each in batch.results if each.warning))
+    return LintReport(tuple(findings), len(batch.results), tuple(batch.errors), warnings, total)
 
 
 def findings_of(analysis: KernelAnalysis, settings: LintSettings | None = None) -> tuple[Finding, ...]:
     """The costliest first. Without a launch, those of the hot loops come before those outside loops."""
     settings = settings or LintSettings()
+    if analysis.launched and analysis.launched.estimate.unusable:
+        analysis = analysis.without_launch()
     whole = analysis.launched
     regions: list[Region]
     if whole:
@@ -68,6 +73,12 @@ def findings_of(analysis: KernelAnalysis, settings: LintSettings | None = None) 
 
 def _linted(analysis: KernelAnalysis, settings: LintSettings) -> _Linted:
     launch = analysis.launched.estimate if analysis.launched else None
+    if launch and launch.unusable:
+        message = (
+            f"the launch is unusable, so its loops are judged alone and it is in no sum: {launch.unusable}"
+        )
+        warning = Problem(analysis.listed.input, launch.name or analysis.listed.name, message)
+        return _Linted(findings_of(analysis, settings), None, warning)
     return _Linted(findings_of(analysis, settings), launch.count * launch.microseconds if launch else None)
 
 

@@ -25,6 +25,8 @@ class Part(NamedTuple):
 
 
 def launch_summary(kernel: KernelEstimate, launch: LaunchEstimate, every_loop: bool = False) -> str:
+    if launch.unusable:
+        return wrap(launch_headline(launch), rest="  ")
     facts = [wrap(text, f"  {label:12}") for label, text in launch_facts(launch).items()]
     parts = [
         "\n".join([wrap(launch_headline(launch), rest="  "), *facts]),
@@ -38,6 +40,8 @@ def launch_summary(kernel: KernelEstimate, launch: LaunchEstimate, every_loop: b
 
 
 def launch_headline(launch: LaunchEstimate) -> str:
+    if launch.unusable:
+        return f"No usable time: {launch.unusable}"
     return f"Time {duration(launch.microseconds)}, bound by {launch_limit(launch)}"
 
 
@@ -47,10 +51,8 @@ def launch_facts(launch: LaunchEstimate) -> dict[str, str]:
     if launch.count > 1:
         facts["In all"] = f"{duration(launch.count * launch.microseconds)} in {launch.count:,} launches"
     if launch.cycles_range:
-        ordered, random = (duration(each / launch.clock_mhz) for each in launch.cycles_range)
-        facts["Range"] = (
-            f"{ordered} if the loaded indices are in order, {random} if they are random; --indices says which"
-        )
+        low, high = (duration(each / launch.clock_mhz) for each in launch.cycles_range)
+        facts["Range"] = f"{low} to {high}, by whether the loaded indices are in order; --indices says which"
     loads = sorted(launch.loads.items(), key=lambda each: -each[1])
     busy = [
         f"{name} {share:.0%}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sassperf.estimates import KernelEstimate, LaunchEstimate
 from sassperf.report.limits import bottleneck_name
-from sassperf.report.rows import footnotes, given_name, named_table
+from sassperf.report.rows import footnotes, given_name, labels, named_table
 from sassperf.report.text import duration, wrap
 from sassperf.words import percent
 
@@ -28,21 +28,23 @@ class _Row:
 def launch_rows(kernels: Sequence[KernelEstimate], ordered: bool = False) -> str:
     rows = _merged(kernels)
     if not ordered:
-        rows.sort(key=lambda row: -row.total)
-    whole = sum(row.total for row in rows)
+        rows.sort(key=lambda row: (not row.launch.unusable, -row.total))
+    usable = [row for row in rows if not row.launch.unusable]
+    whole = sum(row.total for row in usable)
     columns = {
-        "total": [duration(row.total) for row in rows],
+        "total": ["unusable" if row.launch.unusable else duration(row.total) for row in rows],
         "measured": [duration(row.measured) if row.measured else "" for row in rows],
-        "share": [percent(row.total / whole) for row in rows],
+        "share": ["" if row.launch.unusable else percent(row.total / whole) for row in rows],
         "count": [f"{row.count:,}" for row in rows],
-        "each": [duration(row.launch.microseconds) + "*" * bool(row.launch.cycles_range) for row in rows],
+        "each": [_each(row.launch) for row in rows],
         "bound by": [_limit(row.launch) for row in rows],
     }
     if not any(columns["measured"]):
         del columns["measured"]
     align = "r" * (len(columns) - 1) + "l"
     listing = named_table(list(columns.items()), align, [row.kernel for row in rows])
-    return "\n\n".join([listing, "\n".join([*_summary(rows, whole), footnotes(kernels)])])
+    summary = _summary(usable, whole) if usable else []
+    return "\n\n".join([listing, "\n".join([*summary, *_left_out(rows), footnotes(kernels)])])
 
 
 def _merged(kernels: Sequence[KernelEstimate]) -> list[_Row]:
@@ -61,7 +63,22 @@ def _merged(kernels: Sequence[KernelEstimate]) -> list[_Row]:
     return list(rows.values())
 
 
+def _each(launch: LaunchEstimate) -> str:
+    return "" if launch.unusable else duration(launch.microseconds) + "*" * bool(launch.cycles_range)
+
+
+def _left_out(rows: Sequence[_Row]) -> list[str]:
+    named = zip(labels([row.kernel for row in rows]), rows, strict=True)
+    return [
+        wrap(f"The sum leaves out {name}: {row.launch.unusable}.", rest="  ")
+        for name, row in named
+        if row.launch.unusable
+    ]
+
+
 def _limit(launch: LaunchEstimate) -> str:
+    if launch.unusable:
+        return ""
     share = launch.bottleneck_share
     return bottleneck_name(launch) + ("" if share is None else f" {share:.0%}")
 

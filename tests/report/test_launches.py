@@ -77,7 +77,7 @@ def test_a_launch_leads_with_its_time_and_where_it_goes(launched):
 def test_the_range_names_its_flag_and_a_profile_stands_beside_the_estimate(launched):
     kernel = launched(cycles_range=(50_000, 200_000), measured={"microseconds": 80.0})
     text = squeezed(estimate_text([kernel]))
-    assert re.search(r"25\.0 us if .* in order, 100\.0 us if .* random;\s+--indices", text)
+    assert re.search(r"25\.0 us to 100\.0 us, by .* in order;\s+--indices", text)
     assert "microseconds 100 80 +25.0%" in text
 
 
