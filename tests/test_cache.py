@@ -1,10 +1,14 @@
 import os
+import pickle
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
 
+import lz4.frame
+import msgspec
 import pytest
 from running import IMPORT_PATH, ROOT, loop_listing, run
 
@@ -98,7 +102,7 @@ def test_a_folder_that_cannot_be_made_is_a_warning(folder, analysed):
 
 def test_a_damaged_cache_is_replaced(folder, analysed):
     folder.mkdir()
-    (folder / "cache.db").write_bytes(b"no database" * 1000)
+    (folder / "entries.db").write_bytes(b"no database" * 1000)
     assert [analysed(), analysed(), analysed()] == [True, True, False]
 
 
@@ -106,7 +110,7 @@ def test_the_size_is_bounded_and_the_newest_entries_stay(tmp_path):
     store, noise = cache.Cache(tmp_path, 1 << 20), random.Random(0)
     for number in range(200):
         store.put(bytes([number]), noise.randbytes(50_000))
-    store._store.close()
+    store._connections.popitem()[1].close()
     assert sum(file.stat().st_size for file in tmp_path.rglob("*")) < 1.1 * (1 << 20)
     assert (store.get(bytes([0])), len(store.get(bytes([199])))) == (None, 50_000)
 
@@ -124,3 +128,40 @@ def test_writers_that_run_at_once_and_are_killed_leave_whole_entries(folder):
     assert failures == ["None\n"] * 2
     store = cache.current_cache()
     assert all(store.get(bytes([number])) == bytes([number]) * 100_000 for number in range(50))
+
+
+class Planted:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+PLANTED = (
+    pickle.dumps(Planted()),
+    *map(msgspec.msgpack.encode, (["os:mkdir", "ran"], ["sassperf.cache:Path"])),
+)
+
+
+@pytest.mark.parametrize("value", [7, PLANTED[0], *map(lz4.frame.compress, PLANTED)], ids=range(5))
+def test_a_planted_entry_is_not_run_but_replaced(folder, analysed, value):
+    analysed()
+    with sqlite3.connect(folder / "entries.db") as database:
+        assert database.execute("UPDATE entries SET value = ?", [value]).rowcount
+    assert [analysed(), analysed()] == [True, False]
+    assert not Path("ran").exists()
+
+
+def test_a_planted_link_is_not_written_through(folder, analysed):
+    folder.mkdir()
+    (folder / "entries.db").symlink_to("../outside")
+    assert [analysed(), analysed()] == [True, False]
+    assert not Path("outside").exists()
+
+
+@pytest.mark.parametrize("launch", [(), ("--grid", 264)])
+@pytest.mark.parametrize("verb", [("estimate",), ("lint",), ("check", "--max-cycles", 9)])
+def test_every_kind_of_result_is_kept_as_it_was(folder, monkeypatch, verb, launch):
+    command = *verb, ROOT / "tests/readers/dialects/cuobjdump.sass", *launch, "--format", "json", "--jobs", 1
+    uncached = run(*command, "--no-cache")
+    assert run(*command) == uncached
+    monkeypatch.setattr(batch, "KernelAnalysis", None)
+    assert run(*command) == uncached

@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Generic, TypeVar
 
 from sassperf.analysis.hardware import choose_gpu
+from sassperf.analysis.packing import pack, unpack
 from sassperf.cache import current_cache, key_of
 from sassperf.errors import InputError
 from sassperf.isa.kernel import UNNAMED
@@ -55,7 +56,8 @@ class Results(Generic[Result]):
         if identity in self._claimed:
             return False
         self._claimed.add(identity)
-        stored = self._cache.get(identity) if self._cache else None
+        packed = self._cache.get(identity) if self._cache else None
+        stored = unpack(packed) if packed else None
         if stored is not None:
             self._known[identity] = stored
         return stored is None
@@ -63,8 +65,8 @@ class Results(Generic[Result]):
     def remember(self, identity: bytes | None, result: Result | InputError, lasting: bool) -> None:
         if identity is not None:
             self._known[identity] = result
-            if self._cache and lasting and not isinstance(result, InputError):
-                self._cache.put(identity, result)
+            if self._cache and lasting and not isinstance(result, InputError) and (packed := pack(result)):
+                self._cache.put(identity, packed)
 
     def recall(self, identity: bytes | None, input: str, name: str) -> Result | InputError:
         result = self._known[identity]

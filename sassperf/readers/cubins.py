@@ -72,7 +72,7 @@ def _disassemble(
     tools, cache = require_tools("nvdisasm", selection.input), current_cache()
     builds = [(tool, tool.stat().st_size, tool.stat().st_mtime_ns) for tool in tools]
     key = key_of(contents.data, repr((flags, builds))) if cache else b""
-    stored: bytes | None = cache.get(key) if cache else None
+    stored = cache.get(key) if cache else None
     listing = stored or (yield from _run_nvdisasm(tools, cubin, flags, selection))
     if listing is None:
         return
