@@ -25,6 +25,7 @@ from sassperf.machine.model import (
     ScalarPeaks,
     Validation,
 )
+from sassperf.machine.plausible import implausible
 
 FORMAT = 1
 RECORDS: Mapping[str, Any] = {
@@ -48,6 +49,7 @@ _POSITIVE = re.compile(
     r"(peaks|scalar_peaks|chip)\..*|limits\.(?!shared_reserved|tensor_memory).*"
     r"|.*(schedulers|banks|per_cycle)"
 )
+_QUOTED = re.compile(r"""\(["'].*\)(?=.* \(at )|(?<=key )["'].*["']""")
 _Groups = list[dict[str, Any]] | dict[str, Any]
 _Struct = TypeVar("_Struct", bound=Struct)
 
@@ -87,18 +89,35 @@ class Table:
 class _Fault(Exception):
     def __init__(self, key: str, cause: str) -> None:
         super().__init__(f"{key}: {cause}")
+        self.key = key
 
 
 def read_table(path: Path) -> Table:
     try:
         data = path.read_bytes()
-        return _table(path, tomllib.loads(data.decode(json.detect_encoding(data))))
+        text = data.decode(json.detect_encoding(data))
+        return _table(path, tomllib.loads(text))
     except OSError as error:
         raise InputError(str(path), f"cannot read the table: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(str(path), f"not a TOML table: {error}") from None
+        # A stranger's configuration may name any file, so its keys are left out.
+        raise InputError(str(path), f"not a TOML table: {_QUOTED.sub('a key', str(error))}") from None
     except _Fault as fault:
-        raise InputError(str(path), str(fault)) from None
+        raise InputError(str(path), str(fault), _line_of(fault.key, text)) from None
+
+
+def _line_of(key: str, text: str) -> int | None:
+    """Where `section.name` is set. tomllib keeps no places."""
+    section, _, name = key.partition(".")
+    heading = re.search(rf"^[ \t]*+\[++[ \t]*+{re.escape(section)}\b", text, re.MULTILINE) if name else None
+    if name == "origin":  # Every group has one.
+        return None
+    # An instruction's figure stands on the line of its pattern.
+    for word in (name or section, name.rpartition(".")[0] or section):
+        setting = re.compile(rf"^[ \t]*+[\"']?{re.escape(word)}[\"']?[ \t]*+=", re.MULTILINE)
+        if found := setting.search(text, heading.start() if heading else 0):
+            return text.count("\n", 0, found.start()) + 1
+    return None
 
 
 def origin_of(text: object, table: str, key: str = "origin") -> Origin:
@@ -123,7 +142,8 @@ def _table(path: Path, content: dict[str, Any]) -> Table:
     if "format" not in content:
         raise _Fault("format", f"missing; a table starts with `format = {FORMAT}`")
     if content["format"] != FORMAT:
-        raise _Fault("format", f"this release reads format {FORMAT}, not {content['format']!r}")
+        given = content["format"] if isinstance(content["format"], int) else "this one"
+        raise _Fault("format", f"this release reads format {FORMAT}, not {given}")
     document = _convert("", content, _Document)
     return Table(path, document, _figures(path.stem, document), _instructions(path.stem, document))
 
@@ -174,6 +194,9 @@ def _checked(key: str, group: dict[str, Any], section: str) -> dict[str, Any]:
         if isinstance(value, dict):
             raise _Fault(f"{key}.{name}", "put a key with dots in quotes")
     checked = _convert(key, group, _struct_of(section))
+    for name, value in group.items():
+        if cause := implausible(f"{section}.{name}", value):
+            raise _Fault(f"{key}.{name}", cause)
     return {name: getattr(checked, name.replace(".", "_")) for name in group}
 
 

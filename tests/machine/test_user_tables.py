@@ -140,7 +140,7 @@ def test_a_fault_is_named_with_its_file_and_key(table, text, message):
     path = table(text)
     with pytest.raises(InputError, match=message) as caught:
         load_gpu(tables=path)
-    assert str(caught.value).startswith(f"{path}: ")
+    assert str(caught.value).startswith(f"{path}:")
 
 
 def test_a_table_saved_as_utf_16_reads_the_same(tmp_path):
@@ -191,3 +191,23 @@ def test_unreadable_files(tmp_path):
     for path in (tmp_path / "absent.toml", tmp_path, tmp_path / "binary.toml"):
         with pytest.raises(InputError, match=path.name):
             load_gpu(tables=path)
+
+
+@pytest.mark.parametrize(
+    ("section", "figure"),
+    [
+        ("chip", "l2_bytes = 50"),
+        ("chip", "dram_gb_per_s = 3.35"),
+        ("chip", "clock_mhz = 1755000"),
+        ("limits", "shared = 228"),
+        ("limits", "warps = 2048"),
+        ("constants", "l2_usable_share = 71"),
+        ("constants", "dram_bytes_per_cycle = 1700"),
+        ("instructions", '"MUFU.EX2 MUFU.RCP" = { latency = 1000000 }'),
+    ],
+)
+def test_a_figure_in_the_wrong_unit_is_refused_with_its_line(table, section, figure):
+    text = HEAD + group(section, figure)
+    with pytest.raises(InputError, match="no GPU has") as caught:
+        load_gpu(tables=table(text))
+    assert text.splitlines()[caught.value.line - 1] == figure
