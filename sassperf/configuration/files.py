@@ -1,10 +1,14 @@
 """Finds and reads the configuration file."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sassperf.errors import InputError
+from sassperf.readers.privacy import links_to_private
+from sassperf.readers.problems import WITHHELD
 from sassperf.readers.text import blocks_of, decode, whole_text
 
 if TYPE_CHECKING:
@@ -29,12 +33,26 @@ def nearest_file(folder: Path) -> Path | None:
         if own.is_file():
             return own
         # Another tool's file is not ours to complain about, unless it speaks of us.
-        if project.is_file() and "sassperf" in _text(project) and _section(project) is not None:
-            return project
+        with _unquoted(project):
+            if project.is_file() and "sassperf" in _text(project) and _section(project) is not None:
+                return project
     return None
 
 
 def load_configuration(path: Path) -> "Configuration":
+    with _unquoted(path):
+        return _load(path)
+
+
+@contextmanager
+def _unquoted(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(path), WITHHELD) if links_to_private(path) else error from None
+
+
+def _load(path: Path) -> "Configuration":
     from sassperf.configuration.schema import configuration_of
 
     if path.name != PROJECT_FILE:

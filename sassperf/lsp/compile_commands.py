@@ -46,7 +46,9 @@ def build_of(source: Path, settings: Settings) -> Build:
                     trusted = any(map(database.resolve().is_relative_to, settings.trusted))
                     return _build(entry, directory, trusted, database)
         except (OSError, ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
-            raise InputError(str(database), f"is not a compilation database: {error!r}") from None
+            raise InputError(
+                str(database), f"is not a compilation database: {type(error).__name__}: {error}"
+            ) from None
     return Build()
 
 

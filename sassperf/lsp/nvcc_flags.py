@@ -1,7 +1,8 @@
 """Sorts the flags of a build's nvcc command.
 
 nvcc passes its arguments through a shell, and many of its flags name a program or a file to write. So from a
-command that the user has not vouched for, only listed flags are taken, and only with plain values.
+command that the user has not vouched for, only listed flags are taken, and only with plain values. Paths and
+macros may hold anything, since `readers/preprocessor.py` keeps them from that shell.
 """
 
 import re
@@ -54,7 +55,7 @@ _SHORT_NAMES = {
 _SWITCH = "true|false"
 _PTXAS_FLAG = r"(?:-O[0-3]|-v|-dl[cs]m=[a-z]{2}|--?maxrregcount=\d{1,3})"
 _HARMLESS_VALUES = {
-    "-D": r"[A-Za-z_]\w*(?:=[\w.+:/-]*)?",
+    "-D": r"[A-Za-z_]\w*(?:[=(].*)?",
     "-U": r"[A-Za-z_]\w*",
     "-O": "[0-3]",
     "-std": r"c\+\+\d\d",
@@ -72,7 +73,6 @@ _HARMLESS_SWITCHES = {
     "-ewp",
 }
 _PATH_FLAGS = {"-I", "-isystem", "-include"}
-_PLAIN_PATH = re.compile(r"[\w./+@~=: -]+")
 _ARCH_FLAGS = {"-arch", "-code", "-gencode"}
 _ARCH = re.compile(r"(?:sm|compute)_(\d{2,3}[af]?)\b")
 # These say what to build and where to put it, which sassperf decides. A debug build's timing tells nothing.
@@ -122,8 +122,7 @@ def harmless(flag: Flag, directory: Path) -> Flag | None:
     if flag.value is None:
         return flag if flag.name in _HARMLESS_SWITCHES else None
     if flag.name in _PATH_FLAGS:
-        path = (directory / flag.value).as_posix()
-        return Flag(flag.name, path) if _PLAIN_PATH.fullmatch(path) else None
+        return Flag(flag.name, (directory / flag.value).as_posix())
     pattern = _HARMLESS_VALUES.get(flag.name)
     return flag if pattern and re.fullmatch(pattern, flag.value, re.ASCII) else None
 

@@ -1,10 +1,11 @@
 """PTX through ptxas and CUDA source through nvcc. Results point back to the lines that were compiled."""
 
-import json
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir, mkdtemp
 
 from sassperf.errors import InputError
 from sassperf.isa.instruction import Instruction, SourceLine
@@ -14,29 +15,46 @@ from sassperf.readers.assembly import read_assembly
 from sassperf.readers.containers import split_container
 from sassperf.readers.cubins import PTX_LINES, disassemble
 from sassperf.readers.piece import Piece
+from sassperf.readers.preprocessor import Preprocessor
 from sassperf.readers.problems import OldCodeError, ToolError
 from sassperf.readers.selection import Selection
 from sassperf.readers.tools import require_tools, run_tool
 
 _TOO_NEW_OR_OLD = re.compile(r"Unsupported (?:gpu architecture|\.version)|is not defined for option")
 _ARCH_FLAG = re.compile(r"-arch\b|-gencode\b|--gpu-architecture\b|--generate-code\b")
-# nvcc hands its arguments to a shell, and splits `-I` at commas.
-_UNSAFE_PATH = re.compile(r'[$`"\\,\n]')
+# nvcc puts its own path and those of its files into shell commands.
+_PLAIN_PATH = re.compile(r"[\w./:~+@ -]++")
+_SYSTEM_SCRATCH = "/tmp"
+# A quoted include is first looked for beside the copy, where not even `../../x.h` may find anything.
+_DEPTH = 8
 # Beside PyTorch, the runtime's headers are the release that it pins, and CCCL would refuse a newer nvcc.
 _ANY_HEADERS = "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK"
+_SPECIAL = re.compile(rb'["\\\\\0-\x1f]')
 _VERSION = re.compile(r"\bV(\d[\d.]*+)")
+_OUTSIDE = "lies outside the project; to allow it, name its folder with -I in --nvcc-flags"
 _BRACKETS = re.compile(r"[()\[\]{}]")
 _ERROR_LINE = r"(?:, line |\(|:)(\d{1,9})\b[^\n]{0,20}?(?:error|fatal)"
 _NEEDS_OWN_FEATURES = re.compile(r"not supported on \.target 'sm_(?:90|1\d\d)'")
+
+
+def scratch_folder() -> TemporaryDirectory[str]:
+    """For the compilers. It is under TMPDIR only if that is safe in a shell."""
+    usual = Path(gettempdir()).resolve()
+    is_plain = os.name == "nt" or _PLAIN_PATH.fullmatch(usual.as_posix())
+    return TemporaryDirectory(prefix="sassperf-", dir=usual if is_plain else _SYSTEM_SCRATCH)
 
 
 def compile_ptx(text: str, scratch: Path, selection: Selection) -> Iterator[Piece | InputError]:
     _check_nesting(text, selection.input)
     source, cubin = scratch / "input.ptx", scratch / "output.cubin"
     # ptxas takes only ASCII, and anything else can only stand in a comment or a file's name.
-    source.write_bytes(text.encode("ascii", errors="replace"))
+    # Programs save PTX with the terminator of its C string.
+    source.write_bytes(text.rstrip("\0\r\n").encode("ascii", errors="replace") + b"\n")
     arguments = ["-lineinfo", *selection.options.ptxas_flags, "-o", str(cubin), str(source)]
-    compiler = _compile("ptxas", _ptx_target(text, selection), arguments, source, scratch, selection)
+    try:
+        compiler = _compile("ptxas", _ptx_target(text, selection), arguments, scratch, selection)
+    except ToolError as error:
+        raise _at_users_line(error, source) from None
     for piece in disassemble([cubin], selection, PTX_LINES):
         yield replace(piece, compiler=compiler, reader=_read_ptx) if isinstance(piece, Piece) else piece
 
@@ -47,19 +65,31 @@ def compile_cuda(
     """Compiles `text` as if it were saved at `path`, or else under the input's name."""
     options = selection.options
     _check_nesting(text, selection.input)
-    source = (path or Path(options.working_directory or "", selection.input)).absolute()
-    flags = ["-x", "cu", "-lineinfo", _ANY_HEADERS, *options.nvcc_flags]
-    if path is None or _UNSAFE_PATH.search(source.as_posix()) or path.read_bytes() != text.encode():
-        flags = ["-I", str(_safe_folder(source.parent, scratch)), *flags]
-        place = json.dumps(str(source), ensure_ascii=False)
-        source = scratch / "input.cu"
-        source.write_bytes(f"#line 1 {place}\n{text}".encode(errors="replace"))
+    directory = Path(options.working_directory or "").absolute()
+    place = directory / (path.absolute() if path else selection.input)
+    preprocessor = Preprocessor(place, (_ANY_HEADERS, *options.nvcc_flags), directory)
+    source = scratch.joinpath(*"_" * _DEPTH, "input.cu")
+    source.parent.mkdir(parents=True)
+    literal = _SPECIAL.sub(lambda byte: b"\\%03o" % ord(byte[0]), os.fsencode(place))
+    source.write_bytes(b'#line 1 "%s"\n%s' % (literal, text.encode(errors="replace")))
+    (scratch / "flags").write_bytes(preprocessor.response_file())
+    flags = ["-x", "cu", "-lineinfo", "-Xcompiler", f"@{scratch / 'flags'}", *preprocessor.other_flags]
+    flags += ["--keep", "--keep-dir", str(scratch)]
     # The user's flags may name several architectures, which only a fatbin can hold.
     has_archs = any(map(_ARCH_FLAG.match, options.nvcc_flags))
     arch = options.archs[0] if options.archs and not has_archs else None
     output = scratch / ("output.fatbin" if has_archs else "output.cubin")
     arguments = [*flags, "-fatbin" if has_archs else "-cubin", "-o", str(output), str(source)]
-    compiler = _compile("nvcc", arch, arguments, source, scratch, selection)
+    try:
+        compiler = _compile("nvcc", arch, arguments, scratch, selection)
+    except ToolError as error:
+        if private := preprocessor.private_place_in(error.cause.removeprefix("nvcc failed: ")):
+            raise ToolError(selection.input, f"nvcc failed at {private}, which {_OUTSIDE}") from None
+        raise _at_users_line(error, place) from None
+    finally:
+        for preprocessed in scratch.glob("*.ii"):
+            if file := preprocessor.private_data_in(preprocessed.read_bytes()):
+                raise InputError(selection.input, f"includes {file}, which is no header and {_OUTSIDE}")
     if not output.exists():
         raise ToolError(selection.input, "nvcc wrote no code with these flags")
     for piece in (
@@ -68,12 +98,13 @@ def compile_cuda(
         yield replace(piece, compiler=compiler) if isinstance(piece, Piece) else piece
 
 
-def _safe_folder(folder: Path, scratch: Path) -> Path:
-    if not _UNSAFE_PATH.search(folder.as_posix()):
-        return folder
-    link = scratch / "folder"
-    link.symlink_to(folder)
-    return link
+def _by_plain_path(tool: Path, scratch: Path) -> Path:
+    """nvcc finds its toolkit by the path that it was started with."""
+    if os.name == "nt" or _PLAIN_PATH.fullmatch(tool.as_posix()):
+        return tool
+    toolkit = Path(mkdtemp(dir=scratch), "toolkit")
+    toolkit.symlink_to(tool.parent.parent)
+    return toolkit / tool.parent.name / tool.name
 
 
 def _ptx_target(text: str, selection: Selection) -> str | None:
@@ -87,14 +118,16 @@ def _ptx_target(text: str, selection: Selection) -> str | None:
     return declared
 
 
-def _compile(
-    name: str, arch: str | None, arguments: list[str], source: Path, scratch: Path, selection: Selection
-) -> str:
+def _compile(name: str, arch: str | None, arguments: list[str], scratch: Path, selection: Selection) -> str:
     """Runs the first copy of the compiler that knows the architecture, and returns its name and version."""
     input, options = selection.input, selection.options
     tool, *others = [options.nvcc] if name == "nvcc" and options.nvcc else require_tools(name, input)
     while True:
-        command = [str(tool), *([f"-arch={arch}"] if arch else []), *arguments]
+        command: list[str | Path] = [
+            _by_plain_path(tool, scratch),
+            *([f"-arch={arch}"] if arch else []),
+            *arguments,
+        ]
         try:
             run_tool(command, input, options.tool_seconds, options.working_directory, scratch)
             break
@@ -104,8 +137,10 @@ def _compile(
             elif others and _TOO_NEW_OR_OLD.search(error.cause):
                 tool = others.pop(0)
             else:
-                raise _at_users_line(error, source) from None
-    version = _VERSION.search(run_tool([tool, "--version"], input, options.tool_seconds))
+                raise
+    version = _VERSION.search(
+        run_tool([command[0], "--version"], input, options.tool_seconds, scratch, scratch)
+    )
     return f"{name} {version[1]}" if version else name
 
 

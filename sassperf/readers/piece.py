@@ -11,6 +11,7 @@ from sassperf.isa.kernel import UNNAMED, Kernel, Resources
 from sassperf.isa.launch import Launch
 from sassperf.readers import limits
 from sassperf.readers.arguments import misfit
+from sassperf.readers.problems import WITHHELD
 
 
 class Origin(NamedTuple):
@@ -44,6 +45,8 @@ class Piece:
     jump_targets: tuple[tuple[int, tuple[int, ...]], ...] = ()
     launch: Launch | None = None
     origin: Origin | None = None
+    private: bool = False
+    """Whether messages must not quote the text."""
 
     def parse(self) -> Kernel | InputError:
         """The launches of one kernel share its `instructions`."""
@@ -63,7 +66,7 @@ class Piece:
         try:
             instructions = self.reader(self)
         except InputError as error:
-            return error
+            return type(error)(error.input, WITHHELD, error.line) if self.private else error
         if not instructions:
             return self.error("the kernel has no instructions")
         has_start = self.name != UNNAMED or "/*0000*/" in self.text

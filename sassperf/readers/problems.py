@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sassperf.errors import InputError, SassperfError
 
+WITHHELD = "cannot be read, and is not quoted since it may be private; name the file itself to see why"
 _QUOTED_CHARACTERS = 80
 
 

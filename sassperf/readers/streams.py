@@ -20,6 +20,7 @@ from sassperf.readers.listing import split_listing
 from sassperf.readers.options import NamedBytes
 from sassperf.readers.overlap import Reading, overlap
 from sassperf.readers.piece import Piece
+from sassperf.readers.privacy import is_private, links_to_private, project_of, unquoted
 from sassperf.readers.problems import NoKernelsError, StylesheetError
 from sassperf.readers.selection import Selection
 from sassperf.readers.text import CHUNK, blocks_of, decode, whole_text
@@ -57,6 +58,11 @@ def _split_member(path: Path | InputError, folder: Selection) -> Reading:
 
 
 def _split_file(input: Path | NamedBytes | None, selection: Selection) -> Reading:
+    reading = _read_file(input, selection)
+    return unquoted(reading) if isinstance(input, Path) and links_to_private(input) else reading
+
+
+def _read_file(input: Path | NamedBytes | None, selection: Selection) -> Reading:
     """Where the rest of the input cannot be read, the last item says why."""
     try:
         with _open(input) as stream:
@@ -129,7 +135,7 @@ def _split_blocks(blocks: Iterator[bytes], path: Path | None, selection: Selecti
     from sassperf.readers import compilers
 
     text = whole_text(chunks, selection.input)
-    with TemporaryDirectory(prefix="sassperf-") as scratch:
+    with compilers.scratch_folder() as scratch:
         if is_cuda:
             yield from compilers.compile_cuda(text, path, Path(scratch), selection)
         else:
@@ -142,7 +148,14 @@ def _split_launch_file(text: str, selection: Selection) -> Iterator[Piece | Inpu
     if selection.options.names is not None:
         raise InputError(selection.input, "is a launch file, not the kernel's code")
     source = Path(selection.input)
-    return split_launches(text, source.parent if source.is_file() else Path(), selection, split_source)
+    folder = source.parent if source.is_file() else Path()
+    project = project_of(folder / source.name)
+
+    def split_named(path: Path, selection: Selection) -> Reading:
+        reading = split_source(path, selection)
+        return unquoted(reading) if "\0" not in str(path) and is_private(path, project) else reading
+
+    return split_launches(text, folder, selection, split_named)
 
 
 def _copy(blocks: Iterator[bytes], path: Path, input: str) -> Path:

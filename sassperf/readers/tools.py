@@ -75,7 +75,7 @@ class ToolRun:
                 stdout=self._output,
                 stderr=self._messages,
                 cwd=folder,
-                env={**os.environ, "TMPDIR": str(scratch)} if scratch else None,
+                env=_environment(scratch) if scratch else None,
                 start_new_session=grouped,
             )
         except (OSError, ValueError) as error:
@@ -130,6 +130,12 @@ def run_tool(
 ) -> str:
     with ToolRun(command, input, seconds, folder, scratch) as run:
         return run.output().decode(errors="replace")
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    # An empty entry stands for the current folder, and nvcc leaves one if the variable is not set.
+    libraries = os.pathsep.join(filter(None, os.getenv("LD_LIBRARY_PATH", "").split(os.pathsep)))
+    return {**os.environ, "TMPDIR": str(scratch), "LD_LIBRARY_PATH": libraries or str(scratch)}
 
 
 def _end(process: "subprocess.Popen[bytes]", grouped: bool, files: Sequence[IO[bytes]]) -> None:

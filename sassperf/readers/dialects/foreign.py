@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import NoReturn
 
 from sassperf.errors import InputError
-from sassperf.readers.problems import NoKernelsError, StylesheetError, quote
+from sassperf.readers.problems import NoKernelsError, StylesheetError
 from sassperf.readers.text import whole_lines
 
 _HEAD_CHARACTERS = 1 << 15
@@ -45,6 +45,5 @@ def refuse(head: str, rest: Iterable[str], input: str) -> NoReturn:
         raise NoKernelsError(input, "is empty")
     if _STYLESHEET.search(head[:_HEAD_CHARACTERS]):
         raise StylesheetError(input, "is a Sass stylesheet, not NVIDIA's SASS")
-    start = len(head) - len(head.lstrip())
-    cause = f"found no SASS instructions; the text starts with {quote(head[start:].partition(chr(10))[0])}"
-    raise NoKernelsError(input, cause, head.count("\n", 0, start) + 1)
+    # It may be any file that a link or a launch file leads to, so none of it is quoted.
+    raise NoKernelsError(input, "found no SASS instructions, PTX or CUDA source")
