@@ -25,7 +25,8 @@ from tabulate import tabulate
 
 from sassperf.demangle import spellings
 from sassperf.readers.cubin_contents import CubinContents
-from sassperf.readers.launch_format import LaunchEntry, Memory, parse_launch_file, write_launch_file
+from sassperf.readers.launch_format import LaunchEntry, parse_launch_file, write_launch_file
+from sassperf.readers.parameter_format import Memory
 from sassperf.readers.tools import require_tools, run_tool
 
 ROOT = Path(__file__).resolve().parent.parent

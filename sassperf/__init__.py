@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         StraightLineEstimate,
     )
     from sassperf.isa.launch import Buffer, Launch
+    from sassperf.isa.tensor_maps import tensor_map
     from sassperf.lint.findings import Finding, LintReport
     from sassperf.lint.settings import LintSettings
     from sassperf.options import Options
@@ -53,10 +54,12 @@ __all__ = [
     "diff",
     "estimate",
     "lint",
+    "tensor_map",
 ]
 
 # Every command imports this module, so these are searched in order, and only when a name is asked for.
-_HOMES = "errors options estimates isa.launch lint.findings lint.settings compare.results compare.api"
+_HOMES = "errors options estimates isa.launch isa.tensor_maps lint.findings lint.settings compare.results"
+_HOMES += " compare.api"
 
 
 def __getattr__(name: str) -> object:

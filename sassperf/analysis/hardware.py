@@ -16,10 +16,13 @@ _ALL_ARCHS = [f"sm_{number}" for number in range(199, 69, -1)]
 def choose_gpu(arch: str | None, options: Options, device: Device | None = None) -> Gpu:
     """The GPU for code that names `arch`, or names none. Raises UsageError if there is no such GPU.
 
-    `device` is the one that a profile was taken on. A GPU or a table that the user names outranks it.
+    `device` is that of a profile or a recording. A GPU or a table that the user names outranks it.
     """
     if device and options.gpu is None and options.tables is None:
-        return device_gpu(device)
+        gpu = device_gpu(device) if device.sms else _load(device.name, None, None, None)
+        if arch is None or device.sms or gpu.can_run(arch):
+            return gpu
+        raise UsageError(f"gpu: the launch is for {gpu.name}, which cannot run {arch} code; give --gpu")
     arch = arch or options.arch
     if arch is None and options.gpu is None and options.tables is None:
         raise UsageError("the text does not name its architecture; give --arch or --gpu")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from sassperf.analysis.workers import available_cores
 from sassperf.configuration.files import find_configuration, load_configuration, nearest_file
+from sassperf.errors import UsageError
 from sassperf.isa.kernel import Block
 from sassperf.isa.launch import Argument, Buffer, Caches, Indices
 from sassperf.options import MemoryLevel, Options
@@ -203,10 +204,15 @@ def _cluster(text: str) -> int | Block:
     return sizes[0] if sizes[1:] == (1, 1) else sizes
 
 
-@_expects("an index or offset and a value, such as 2=4096, 0x218=0.5, 0=buffer:65536 or 1=bytes:0000803f")
+@_expects(
+    "an index or offset and a value, such as 2=4096, 0x218=0.5, 0=buffer:65536, 0=buffer:rows.npy"
+    " or 1=bytes:0000803f"
+)
 def _parameter(text: str) -> tuple[int, Argument]:
     place, value = text.split("=")
     kind, _, content = value.partition(":")
+    if value.startswith("{") or (kind == "buffer" and content.endswith(".npy")):
+        return int(place, 0), _described(place, value)
     if kind == "buffer" and int(content, 0) >= 0:
         return int(place, 0), Buffer(int(content, 0))
     if kind == "bytes" and content.strip():
@@ -214,6 +220,16 @@ def _parameter(text: str) -> tuple[int, Argument]:
     with suppress(ValueError):
         return int(place, 0), int(value, 0 if value.lstrip("+-")[1:2].isalpha() else 10)
     return int(place, 0), float(value)
+
+
+def _described(place: str, value: str) -> Argument:
+    """`buffer:FILE.npy`, `buffer:BYTES:FILE.npy`, or a parameter as a launch file has it."""
+    from sassperf.readers.parameter_format import described_argument
+
+    try:
+        return described_argument(value)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(f"parameter {place}: {error}") from None
 
 
 @_expects("0x1a0=taken or 0x1a0=not-taken")

@@ -14,8 +14,8 @@ from sassperf.isa.instruction import Instruction, SourceLine
 from sassperf.isa.kernel import Kernel, Resources
 from sassperf.isa.launch import Counts, Device, Launch
 from sassperf.readers.controls import parse_control
-from sassperf.readers.launch_format import Parameter, argument_of, parameter_of
 from sassperf.readers.operations import parse_operation
+from sassperf.readers.parameter_format import Parameter, argument_of, parameter_of
 
 _Row = tuple[int, str | None, str, int | None, tuple[SourceLine, ...]]
 """An instruction's address, control word, text, branch target and source lines."""

@@ -12,7 +12,7 @@ from msgspec import UNSET, Struct
 from sassperf.errors import UsageError
 from sassperf.machine.catalog import user_table_files
 from sassperf.options import KernelOptions, Options
-from sassperf.readers.launch_format import Parameter, argument_of, parameter_of
+from sassperf.readers.parameter_format import Parameter, argument_of, parameter_of
 
 COMPILER_FLAGS = ("nvcc_flags", "ptxas_flags")
 """A baseline may come with a stranger's patch, so it never hands flags to a program."""

@@ -20,7 +20,8 @@ from sassperf.lint.settings import LintSettings, check_rules
 from sassperf.machine.catalog import load_gpu
 from sassperf.machine.names import parse_arch
 from sassperf.options import KernelOptions, MemoryLevel
-from sassperf.readers.launch_format import Memory, Size, argument_of, sizes_of
+from sassperf.readers.launch_format import Size, sizes_of
+from sassperf.readers.parameter_format import Memory, argument_of
 from sassperf.readers.validation import explain
 
 VERSION = 1
@@ -170,18 +171,23 @@ def _options(table: _Options, key: str, file: Path) -> dict[str, Any]:
     for name in ("block", "grid") if isinstance(table.cluster, int) else ("block", "grid", "cluster"):
         values[name] = values[name] and sizes_of(values[name])
     if table.parameters is not None:
-        values["parameters"] = _parameters(table.parameters, key + "parameters")
+        values["parameters"] = _parameters(table.parameters, key + "parameters", file.parent)
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _parameters(given: list[_Parameter] | dict[str, _Parameter], key: str) -> dict[int, Argument]:
+def _parameters(
+    given: list[_Parameter] | dict[str, _Parameter], key: str, folder: Path
+) -> dict[int, Argument]:
     places = enumerate(given) if isinstance(given, list) else given.items()
     parameters = {}
     for place, value in places:
         if not re.fullmatch(r"0|[1-9][0-9]{0,5}|0x[0-9a-fA-F]{1,5}", str(place)):
             raise UsageError(f"{key}: expected an index such as 2 or an offset such as 0x218, not {place!r}")
         if not isinstance(value, str):
-            parameters[int(str(place), 0)] = argument_of(value)
+            try:
+                parameters[int(str(place), 0)] = argument_of(value, folder)
+            except UsageError as error:
+                raise UsageError(f"{key}[{place}]: {error}") from None
     return parameters
 
 

@@ -7,11 +7,11 @@ from math import prod
 from sassperf.cfg.program import Program
 from sassperf.core import _native
 from sassperf.core.counted_loops import shortened
-from sassperf.core.parameters import POINTER_BYTES, parameter_bytes
+from sassperf.core.parameters import banks_of, parameter_bytes
 from sassperf.core.setup import Setup
 from sassperf.isa.constant_bank import BankLayout, bank_layout
 from sassperf.isa.kernel import Kernel
-from sassperf.isa.launch import REGION_BYTES, Counts
+from sassperf.isa.launch import POINTER_BYTES, REGION_BYTES, Counts
 
 _STACK_TOP = 0xFFF000
 _UNKNOWN_GRID = 2
@@ -39,7 +39,7 @@ def inputs_of(kernel: Kernel, program: Program, setup: Setup) -> _native.Inputs:
     if setup.grid:
         inputs.ends = _ends(words, layout, buffers)
     inputs.first_parameter = layout.parameters
-    inputs.banks = {bank: _words(content) for bank, content in kernel.constants}
+    inputs.banks = {bank: _words(content) for bank, content in banks_of(kernel).items()}
     inputs.ordered_indices = setup.ordered_indices
     inputs.branches = dict(setup.branches)
     inputs.default_iterations = setup.default_iterations

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sassperf.isa.instruction import Instruction
-from sassperf.isa.launch import Launch
+from sassperf.isa.launch import Launch, Variable
 
 Block = tuple[int, int, int]
 
@@ -49,6 +49,7 @@ class Kernel:
     """Where the input is a launch file or a profile."""
     jump_targets: tuple[tuple[int, tuple[int, ...]], ...] = ()
     """Each indirect branch's address, with the addresses that it can go to, where the cubin lists them."""
+    variables: tuple[Variable, ...] = ()
 
     @property
     def is_cut_off(self) -> bool:

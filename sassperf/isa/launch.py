@@ -1,8 +1,11 @@
 """A launch of a kernel: its grid, its block and its arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from sassperf.errors import UsageError
+from sassperf.isa.contents import Contents, contents_from
 
 Sizes = tuple[int, int, int]
 Caches = Literal["cold", "warm"]
@@ -10,15 +13,67 @@ Indices = Literal["random", "ordered"]
 """What loaded values are taken to be, where they are used as indices."""
 
 
-@dataclass(frozen=True, slots=True)
+POINTER_BYTES = 8
+
+
+@dataclass(frozen=True, slots=True, init=False)
 class Buffer:
-    """A pointer to an allocation of its own."""
+    """A pointer to an allocation: `Buffer(BYTES)`, `Buffer(ARRAY)` or `Buffer(BYTES, ARRAY)`.
+
+    An array is anything that NumPy takes, a PyTorch tensor, bytes, or the path of a .npy file. It gives the
+    first bytes that the pointer leads to, and the rest is unknown.
+    """
 
     bytes: int
+    contents: Contents | None
+    allocation: int | None
+    """A launch's buffers with the same number are one allocation, of `bytes` bytes."""
+    offset: int
+    """Where in that allocation the pointer points."""
+
+    def __init__(
+        self, bytes: Any, contents: Any = None, allocation: int | None = None, offset: int = 0
+    ) -> None:
+        if contents is None and (hasattr(bytes, "__len__") or hasattr(bytes, "__fspath__")):
+            contents = contents_from(bytes)
+            bytes = contents.size
+        elif contents is not None:
+            contents = contents_from(contents)
+            if contents.size > bytes - offset:
+                room = f"the buffer has room for {bytes - offset:,}"
+                raise UsageError(f"contents: has {contents.size:,} bytes, but {room}")
+        for name, value in zip(self.__slots__, (bytes, contents, allocation, offset), strict=True):
+            object.__setattr__(self, name, value)
 
 
-Argument = int | float | bytes | Buffer | None
+@dataclass(frozen=True, slots=True)
+class Structure:
+    """A parameter of `size` bytes with buffers in it, or of which only some bytes are known."""
+
+    size: int
+    parts: tuple[tuple[int, "bytes | Buffer"], ...]
+    """Each after its offset, in order."""
+
+
+Argument = int | float | bytes | Buffer | Structure | None
 """A number is stored at the width that the cubin gives the parameter. None is unknown."""
+
+
+def buffers_in(argument: Argument) -> Iterator[tuple[int, Buffer]]:
+    """Each after its offset in the parameter."""
+    parts = argument.parts if isinstance(argument, Structure) else ((0, argument),)
+    return ((offset, part) for offset, part in parts if isinstance(part, Buffer))
+
+
+class Variable(NamedTuple):
+    """A `__constant__` or `__device__` variable of a module."""
+
+    name: str
+    bank: int | None
+    """None for one in global memory."""
+    address: int
+    size: int
+
 
 REGION_BYTES = 1 << 40
 """No allocation is taken to reach across a multiple of this."""
@@ -52,14 +107,14 @@ class Counts:
 
 @dataclass(frozen=True, slots=True)
 class Device:
-    """The GPU that a profile was taken on, at the clocks that it then had."""
+    """The GPU that a launch ran on, at the clocks that it then had. With a name alone, it is that product."""
 
     name: str
-    arch: str
-    sms: int
-    clock_mhz: int
-    l2_bytes: int
-    dram_gb_per_s: float
+    arch: str = ""
+    sms: int = 0
+    clock_mhz: int = 0
+    l2_bytes: int = 0
+    dram_gb_per_s: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,3 +132,12 @@ class Launch:
     measured: Mapping[str, float] | None = None
     """A profile's own figures. They are shown beside the estimate, and never feed it."""
     device: Device | None = None
+    variables: Mapping[str, Contents] | None = None
+    """What `__constant__` and `__device__` variables hold, by their names."""
+    cooperative: bool = False
+    programmatic: bool = False
+    """It may start before the stream's previous kernel has ended."""
+    carveout: int | None = None
+    """The percentage of L1's storage that the program asks to have as shared memory."""
+    uncertain: str | None = None
+    """Why a GPU may not be given this launch, or not this often. The gate does not fail on it."""

@@ -1,9 +1,11 @@
 """Checks a launch's arguments against the parameters that the cubin lists."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from sassperf.isa.launch import Argument, Buffer
+from sassperf.demangle import spellings
+from sassperf.isa.contents import Contents
+from sassperf.isa.launch import Argument, Buffer, Structure, Variable
 
 _POINTER_BYTES = 8
 _WIDEST_INTEGER = 16
@@ -23,10 +25,27 @@ def misfit(arguments: Sequence[Argument] | None, parameters: Sequence[tuple[int,
     return None
 
 
+def variable_named(name: str, variables: Sequence[Variable]) -> Variable | None:
+    return next((each for each in variables if name in spellings(each.name)), None)
+
+
+def misfit_variables(given: Mapping[str, Contents], variables: Sequence[Variable]) -> str | None:
+    for name, contents in given.items():
+        variable = variable_named(name, variables)
+        if variable is None:
+            known = ", ".join(each.name for each in variables[:10]) or "none, or is only a listing"
+            return f"variables: the code has no variable {name!r}; it has {known}"
+        if contents.size > variable.size:
+            return f"variables: {name} has {variable.size:,} bytes, but {contents.size:,} are given"
+    return None
+
+
 def _why_not(argument: Argument, size: int) -> str | None:
     match argument:
         case bytes() if len(argument) != size:
             return f"but {len(argument)} are given"
+        case Structure() if argument.size != size:
+            return f"but {argument.size} are given"
         case Buffer() if size != _POINTER_BYTES:
             return f"but a buffer's address has {_POINTER_BYTES}"
         case int() if size > _WIDEST_INTEGER:

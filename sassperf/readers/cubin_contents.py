@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+from sassperf.isa.launch import Variable
 from sassperf.readers.attributes import Kind, attributes_in, jump_targets, own_shared, resources_of
 from sassperf.readers.elf import Elf, Section
 from sassperf.readers.piece import Piece
@@ -54,7 +55,21 @@ class CubinContents:
             lists_parameters=True,
             constants=tuple(sorted(banks.items())),
             jump_targets=jump_targets(attributes),
+            variables=self.variables,
         )
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        found = []
+        for symbol in self._elf.symbols:
+            section = self._section_name(symbol.section)
+            # The compiler's own, such as strings and tables, have names that no program can give.
+            if symbol.size and symbol.name[:1] not in ".$":
+                if bank := _BANK.fullmatch(section):
+                    found.append(Variable(symbol.name, int(bank[1]), symbol.value, symbol.size))
+                elif section in _VARIABLES:
+                    found.append(Variable(symbol.name, None, _VARIABLES[section] + symbol.value, symbol.size))
+        return tuple(found)
 
     def _content(self, name: str) -> bytes:
         section = self._elf.by_name.get(name)

@@ -5,12 +5,14 @@ A library has a hundred thousand sections, which pyelftools takes longer to list
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 _HEADER = struct.Struct("<4sB11xH14xQQ6xHHHHH")
 _SECTION = struct.Struct("<IIQ8xQQII16x")
-_SYMBOL = struct.Struct("<IBBHQ8x")
+_SYMBOL = struct.Struct("<IBBHQQ")
 _REL, _RELA = struct.Struct("<QII"), struct.Struct("<QIIq")
 _CLASS_64 = 2
 _EXECUTABLE = 2
@@ -18,6 +20,7 @@ _SYMBOL_TABLE, _RELA_TABLE, _REL_TABLE = 2, 4, 9
 _IN_FIRST_SECTION = 0xFFFF
 _FUNCTION = 2
 _ENTRY = 0x10
+_CUDA_MACHINE = 190
 
 
 class Section(NamedTuple):
@@ -36,6 +39,7 @@ class Symbol(NamedTuple):
     is_kernel: bool
     section: int
     value: int
+    size: int
 
 
 class Relocation(NamedTuple):
@@ -77,8 +81,8 @@ class Elf:
             raise ValueError("is damaged: it has no symbol table")
         strings = self.content(self.sections[table.link])
         return [
-            Symbol(_string(strings, name), info & 15 == _FUNCTION, bool(other & _ENTRY), section, value)
-            for name, info, other, section, value in self._entries(table, _SYMBOL)
+            Symbol(_string(strings, name), info & 15 == _FUNCTION, bool(other & _ENTRY), section, value, size)
+            for name, info, other, section, value, size in self._entries(table, _SYMBOL)
         ]
 
     def relocations(self, section: Section) -> Iterator[Relocation]:
@@ -100,6 +104,19 @@ class Elf:
     def _need(self, size: int) -> None:
         if size > len(self.data):
             raise ValueError(f"is cut short: it has {len(self.data):,} bytes of at least {size:,}")
+
+
+def cubin_arch(path: Path) -> int:
+    """90 for sm_90, from the header alone; 0 for what is no cubin."""
+    head = b""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(_HEADER.size)
+    if len(head) < _HEADER.size or head[:4] != b"\x7fELF" or head[18] != _CUDA_MACHINE:
+        return 0
+    # Version 8 of the ABI moved it up a byte in the flags.
+    return head[48 + (head[8] >= 8)]
 
 
 def _string(strings: bytes, start: int) -> str:

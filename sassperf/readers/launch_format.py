@@ -1,18 +1,29 @@
 """The launch file, which docs/launches.md describes."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import replace
-from math import isfinite, isnan
+from collections.abc import Callable, Iterable
+from dataclasses import astuple, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from sassperf.errors import InputError, UsageError
 from sassperf.files import replace_file
-from sassperf.isa.launch import REGION_BYTES, Argument, Buffer, Launch, Sizes
+from sassperf.isa.contents import contents_from
+from sassperf.isa.launch import Device, Launch, Sizes
+from sassperf.isa.structures import python_argument
+from sassperf.readers.parameter_format import (
+    EXPECTED,
+    Keep,
+    Parameter,
+    StoredContents,
+    argument_of,
+    contents_in,
+    parameter_of,
+    stored_contents,
+)
 from sassperf.readers.validation import explain
 
 FORMAT = "sassperf-launches"
@@ -24,41 +35,21 @@ _Sizes = Annotated[
     Meta(description="one to three sizes from 1, such as [32, 32]"),
 ]
 _Text = Annotated[str, Meta(min_length=1, description="a string that is not empty")]
-_PARAMETER = 'a number, {"buffer": BYTES}, {"bytes": "HEX"} or null'
-_FIRST_ALLOCATION = 0x6000_0000_0000
-_PAGE_BYTES = 4096
-_HEX = re.compile(r"(?:[0-9a-fA-F]{2})++")
+_PLAIN: tuple[str, ...] = ("name", "grid", "block", "cluster", "dynamic_shared", "count")
+_PLAIN += ("cooperative", "programmatic", "carveout", "uncertain")
+"""The fields that a Launch and its entry have in common."""
+_Count = Annotated[int, Meta(ge=0, lt=2**48)]
 
 
-class Memory(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
-    """A parameter that is no plain number."""
+class _Gpu(Struct, forbid_unknown_fields=True, frozen=True):
+    """A product that no table lists."""
 
-    buffer: Annotated[int, Meta(ge=0, le=2**40)] | None = None
-    bytes: str | None = None
-    allocation: Annotated[int, Meta(ge=0, lt=8192)] | None = None
-    """A launch's buffers with the same number are one allocation, of `buffer` bytes."""
-    offset: Annotated[int, Meta(ge=0, lt=2**40)] = 0
-    """Where in that allocation the parameter points."""
-
-    def __post_init__(self) -> None:
-        if (self.buffer is None) == (self.bytes is None):
-            raise ValueError("expected either `buffer` or `bytes`")
-        if self.bytes is not None and not _HEX.fullmatch(self.bytes):
-            raise ValueError("expected `bytes` as pairs of hex digits, such as 0000803f")
-        if (self.allocation is not None and self.buffer is None) or (self.offset and self.allocation is None):
-            raise ValueError("`offset` needs `allocation`, which needs `buffer`")
-
-    def argument(self) -> Argument:
-        if self.allocation is not None:
-            # It ends with its region, so that the address alone tells how much room is left.
-            end = _FIRST_ALLOCATION + (self.allocation + 1) * REGION_BYTES
-            start = (end - (self.buffer or 0)) // _PAGE_BYTES * _PAGE_BYTES
-            return (start + self.offset).to_bytes(8, "little")
-        return Buffer(self.buffer or 0) if self.bytes is None else bytes.fromhex(self.bytes)
-
-
-Parameter = bool | int | float | Literal["inf", "-inf", "nan"] | Memory | None
-"""JSON has no numbers for the floats that are not finite."""
+    name: _Text
+    arch: Annotated[str, Meta(pattern=r"^sm_\d{2,3}$")]
+    sms: Annotated[int, Meta(ge=1, lt=2**16)]
+    clock_mhz: Annotated[int, Meta(ge=1, lt=2**16)]
+    l2_bytes: _Count
+    dram_gb_per_s: Annotated[float, Meta(ge=0, lt=2**32)]
 
 
 class LaunchEntry(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
@@ -70,33 +61,51 @@ class LaunchEntry(Struct, kw_only=True, forbid_unknown_fields=True, omit_default
     block: _Sizes
     cluster: _Sizes = (1, 1, 1)
     dynamic_shared: Annotated[int, Meta(ge=0, lt=2**31, description="a number of bytes")] = 0
-    parameters: tuple[Annotated[Parameter, Meta(description=_PARAMETER)], ...] | None = None
+    parameters: tuple[Annotated[Parameter, Meta(description=EXPECTED)], ...] | None = None
     count: Annotated[int, Meta(ge=1, lt=2**62, description="a whole number from 1")] = 1
+    variables: dict[str, StoredContents] | None = None
+    cooperative: bool = False
+    programmatic: bool = False
+    carveout: Annotated[int, Meta(ge=0, le=100, description="a percentage")] | None = None
+    gpu: Annotated[_Text | _Gpu, Meta(description="a product's name, such as h100-sxm")] | None = None
+    uncertain: _Text | None = None
 
     @classmethod
-    def of(cls, file: str, kernel: str, launch: Launch) -> "LaunchEntry":
+    def of(cls, file: str, kernel: str, launch: Launch, keep: Keep | None = None) -> "LaunchEntry":
+        device, arguments, variables = launch.device, launch.parameters, launch.variables or {}
         return cls(
-            name=launch.name,
             file=file,
             kernel=kernel,
-            grid=launch.grid,
-            block=launch.block,
-            cluster=launch.cluster,
-            dynamic_shared=launch.dynamic_shared,
-            parameters=None if launch.parameters is None else tuple(map(parameter_of, launch.parameters)),
-            count=launch.count,
+            parameters=None if arguments is None else tuple(parameter_of(each, keep) for each in arguments),
+            variables={name: stored_contents(each, keep) for name, each in variables.items()} or None,
+            gpu=None if device is None else _Gpu(*astuple(device)) if device.sms else device.name,
+            **{name: getattr(launch, name) for name in _PLAIN},
         )
 
-    def launch(self) -> Launch:
-        return Launch(
-            grid=sizes_of(self.grid),
-            block=sizes_of(self.block),
-            cluster=sizes_of(self.cluster),
-            dynamic_shared=self.dynamic_shared,
-            parameters=None if self.parameters is None else tuple(map(argument_of, self.parameters)),
-            name=self.name,
-            count=self.count,
-        )
+    def launch(self, folder: Path = Path()) -> Launch:
+        """`folder` is the launch file's. Raises UsageError, with the field first."""
+        values = {name: getattr(self, name) for name in _PLAIN}
+        values |= {name: sizes_of(values[name]) for name in ("grid", "block", "cluster")}
+        if self.parameters is not None:
+            values["parameters"] = tuple(
+                _in_field(f"parameters[{index}]", argument_of, each, folder)
+                for index, each in enumerate(self.parameters)
+            )
+        if self.variables:
+            values["variables"] = {
+                name: _in_field(f"variables[{name!r}]", contents_in, each, folder)
+                for name, each in self.variables.items()
+            }
+        if self.gpu:
+            values["device"] = Device(*[self.gpu] if isinstance(self.gpu, str) else structs.astuple(self.gpu))
+        return Launch(**values)
+
+
+def _in_field(field: str, convert: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return convert(*arguments)
+    except UsageError as error:
+        raise UsageError(f"{field}: {error}") from None
 
 
 class _Header(Struct):
@@ -114,38 +123,30 @@ def sizes_of(sizes: int | Iterable[int]) -> Sizes:
     return x, y, z
 
 
-def argument_of(parameter: Parameter) -> Argument:
-    if isinstance(parameter, Memory):
-        return parameter.argument()
-    if isinstance(parameter, str):
-        return float(parameter)
-    return int(parameter) if isinstance(parameter, bool) else parameter
-
-
-def parameter_of(argument: Argument) -> Parameter:
-    if isinstance(argument, Buffer):
-        return Memory(buffer=argument.bytes)
-    if isinstance(argument, float) and not isfinite(argument):
-        return "nan" if isnan(argument) else "inf" if argument > 0 else "-inf"
-    return Memory(bytes=argument.hex()) if isinstance(argument, bytes) else argument
-
-
 def checked_launch(launch: Launch, number: int) -> Launch:
     """Holds a launch that was made in Python to the file's rules. Raises UsageError."""
     label = f"launch {launch.name or number!r}"
-    arguments = None if launch.parameters is None else tuple(launch.parameters)
-    for index, each in enumerate(arguments or ()):
-        size = each.bytes if isinstance(each, Buffer) else 0
-        if not (isinstance(each, Argument) and isinstance(size, int) and size >= 0):
-            expected = "a number, a Buffer of a size in bytes, bytes or None"
-            raise UsageError(f"{label}: parameters[{index}]: expected {expected}, not {each!r}")
-    names = ("name", "grid", "block", "cluster", "dynamic_shared", "count")
-    fields = {"file": "-", "kernel": "-"} | {name: getattr(launch, name) for name in names}
+    fields = {"file": "-", "kernel": "-"} | {name: getattr(launch, name) for name in _PLAIN}
     try:
         sized = msgspec.convert(fields, LaunchEntry).launch()
     except msgspec.ValidationError as error:
         raise UsageError(f"{label}: {explain(error, LaunchEntry, fields)}") from None
-    return replace(launch, grid=sized.grid, block=sized.block, cluster=sized.cluster, parameters=arguments)
+    arguments = tuple(
+        _in_field(f"{label}: parameters[{index}]", python_argument, each)
+        for index, each in enumerate(launch.parameters or ())
+    )
+    variables = {
+        name: _in_field(f"{label}: variables[{name!r}]", contents_from, each)
+        for name, each in (launch.variables or {}).items()
+    }
+    return replace(
+        launch,
+        grid=sized.grid,
+        block=sized.block,
+        cluster=sized.cluster,
+        parameters=None if launch.parameters is None else arguments,
+        variables=variables or None,
+    )
 
 
 def launch_file_text(entries: Iterable[LaunchEntry]) -> str:

@@ -8,20 +8,53 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from sassperf.demangle import spellings
-from sassperf.errors import InputError
+from msgspec import structs
+
+from sassperf.demangle import demangle, spellings, without_parameters
+from sassperf.errors import InputError, UsageError
 from sassperf.readers.architectures import preference
+from sassperf.readers.elf import cubin_arch
 from sassperf.readers.launch_format import LaunchEntry, parse_launch_file
 from sassperf.readers.options import ReadOptions
 from sassperf.readers.overlap import Reading, overlap
 from sassperf.readers.piece import Origin, Piece
 from sassperf.readers.problems import InputWarning, NoKernelsError, OtherArchError, quote
 from sassperf.readers.selection import Selection
+from sassperf.words import bare_name
 
 _ENCODING = re.compile(r"/\* 0x\w{16} \*/")
+_SUGGESTIONS = 4
+_LEAST_LIKENESS = 0.6
 
 SplitSource = Callable[[Path, Selection], Reading]
 _Found = list[Piece | InputError]
+_Entries = list[tuple[str, LaunchEntry | InputError]]
+
+
+class _Named(Selection):
+    """Keeps the names of all the kernels that a file offers, to suggest some for one that is missing."""
+
+    def __init__(self, input: str, options: ReadOptions) -> None:
+        super().__init__(input, options)
+        self.offered: dict[str, None] = {}
+
+    def wants_kernel(self, name: str) -> bool:
+        self.offered[name] = None
+        return super().wants_kernel(name)
+
+    def like(self, wanted: str) -> list[str]:
+        from difflib import SequenceMatcher
+
+        def likeness(name: str) -> tuple[float, float]:
+            return (
+                SequenceMatcher(None, bare_name(name), bare_name(wanted).partition("<")[0][:200]).ratio(),
+                SequenceMatcher(
+                    None, without_parameters(name)[:500], without_parameters(wanted)[:500]
+                ).quick_ratio(),
+            )
+
+        ranked = sorted(((likeness(name), name) for name in self.offered), reverse=True)[:_SUGGESTIONS]
+        return [name for (score, _), name in ranked if score >= _LEAST_LIKENESS]
 
 
 def split_launches(
@@ -31,6 +64,7 @@ def split_launches(
     launches = parse_launch_file(text, selection.input)
     if not launches:
         raise NoKernelsError(selection.input, "holds no launches")
+    launches = _on_one_gpu(launches, folder)
     wanted = [
         (label, entry)
         for label, entry in launches
@@ -43,10 +77,8 @@ def split_launches(
             names.setdefault(_path(folder, entry), set()).add(entry.kernel)
             last_use[_path(folder, entry)] = entry
     options = replace(selection.options, kernel=None)
-    readings = (
-        _read(Path(path), Selection(path, replace(options, names=frozenset(kernels))), split_source)
-        for path, kernels in names.items()
-    )
+    selections = {path: _Named(path, replace(options, names=frozenset(each))) for path, each in names.items()}
+    readings = (_read(Path(path), each, split_source) for path, each in selections.items())
     found: dict[str, _Found] = {}
     with closing(overlap(readings, options.jobs)) as files:
         for label, entry in wanted:
@@ -56,9 +88,23 @@ def split_launches(
             path = _path(folder, entry)
             if path not in found:
                 found[path] = next(files)
-            yield from _launched(entry, Origin(selection.input, label), found[path], options)
+            yield from _launched(entry, folder, Origin(selection.input, label), found[path], selections[path])
             if last_use[path] is entry:
                 del found[path]
+
+
+def _on_one_gpu(launches: _Entries, folder: Path) -> _Entries:
+    """Where the file names no GPU, cubins for sm_80 and sm_86 ran on one, and not on the default of each."""
+    entries = [entry for _, entry in launches if isinstance(entry, LaunchEntry)]
+    if any(entry.gpu for entry in entries):
+        return launches
+    archs = {cubin_arch(Path(path)) for path in {_path(folder, entry) for entry in entries}}
+    if len(archs) < 2 or len({arch // 10 for arch in archs}) > 1:
+        return launches
+    return [
+        (label, structs.replace(entry, gpu=f"sm_{max(archs)}") if isinstance(entry, LaunchEntry) else entry)
+        for label, entry in launches
+    ]
 
 
 def _path(folder: Path, entry: LaunchEntry) -> str:
@@ -76,16 +122,20 @@ def _read(
         yield [each for each in chain(first, reading) if each]
 
 
-def _launched(entry: LaunchEntry, origin: Origin, found: _Found, options: ReadOptions) -> _Found:
+def _launched(entry: LaunchEntry, folder: Path, origin: Origin, found: _Found, selection: _Named) -> _Found:
+    options = selection.options
     pieces = [each for each in found if isinstance(each, Piece) and entry.kernel in spellings(each.name)]
     pieces = [each for each in pieces if each.name == entry.kernel] or pieces
     if not pieces:
-        return [_missing(entry, origin, found)]
+        return [_missing(entry, origin, found, selection)]
     if len(names := sorted({each.name for each in pieces})) > 1:
         cause = f"kernel: {quote(entry.kernel)} names {len(names)} kernels; give one of {', '.join(names)}"
         return [origin.error(cause, entry.kernel)]
     piece = min(pieces, key=lambda each: preference(each.arch, options.archs, options.named_arch))
-    launched: _Found = [piece.launched(entry.launch(), origin)]
+    try:
+        launched: _Found = [piece.launched(entry.launch(folder), origin)]
+    except UsageError as error:
+        return [origin.error(str(error), piece.name)]
     twins = [each.text for each in pieces if each.arch == piece.arch]
     if len(twins) > 1 and len({tuple(_ENCODING.findall(text)) for text in twins}) > 1:
         cause = f"kernel: {entry.file} holds {len(twins)} different kernels of this name; the first is taken"
@@ -93,9 +143,11 @@ def _launched(entry: LaunchEntry, origin: Origin, found: _Found, options: ReadOp
     return launched
 
 
-def _missing(entry: LaunchEntry, origin: Origin, found: _Found) -> InputError:
+def _missing(entry: LaunchEntry, origin: Origin, found: _Found, selection: _Named) -> InputError:
     for error in (each for each in found if isinstance(each, InputError)):
         if not isinstance(error, InputWarning) and entry.kernel in spellings(error.kernel or entry.kernel):
             kind = OtherArchError if isinstance(error, OtherArchError) else InputError
             return origin.error(f"file: {error}", entry.kernel, kind)
-    return origin.error(f"kernel: {entry.file} has no kernel {quote(entry.kernel)}", entry.kernel)
+    alike = " or ".join(map(demangle, selection.like(entry.kernel)))
+    advice = f"; did you mean {alike}?" if alike else ""
+    return origin.error(f"kernel: {entry.file} has no kernel {quote(entry.kernel)}{advice}", entry.kernel)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from sassperf.errors import InputError
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.kernel import UNNAMED, Kernel, Resources
-from sassperf.isa.launch import Launch
+from sassperf.isa.launch import Launch, Variable
 from sassperf.readers import limits
-from sassperf.readers.arguments import misfit
+from sassperf.readers.arguments import misfit, misfit_variables
 from sassperf.readers.problems import WITHHELD
 
 
@@ -43,6 +43,7 @@ class Piece:
     """Whether `resources.parameters` is empty only for a kernel that takes none."""
     constants: tuple[tuple[int, bytes], ...] = ()
     jump_targets: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    variables: tuple[Variable, ...] = ()
     launch: Launch | None = None
     origin: Origin | None = None
     private: bool = False
@@ -57,6 +58,8 @@ class Piece:
 
     def launched(self, launch: Launch, origin: Origin) -> "Piece | InputError":
         if self.lists_parameters and (cause := misfit(launch.parameters, self.resources.parameters)):
+            return origin.error(cause, self.name)
+        if cause := misfit_variables(launch.variables or {}, self.variables):
             return origin.error(cause, self.name)
         return replace(self, launch=launch, origin=origin)
 
@@ -82,6 +85,7 @@ class Piece:
             self.metadata,
             self.constants,
             jump_targets=self.jump_targets,
+            variables=self.variables,
         )
 
     def line(self, index: int) -> int | None:

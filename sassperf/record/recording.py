@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sassperf.demangle import names_kernel
 from sassperf.files import replace_file
-from sassperf.readers.launch_format import LaunchEntry, Memory, write_launch_file
+from sassperf.readers.launch_format import LaunchEntry, write_launch_file
+from sassperf.readers.parameter_format import Memory
 from sassperf.record.journal import Journal, LaunchEvent, Profiler
 from sassperf.words import bare_name
 

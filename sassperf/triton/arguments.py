@@ -6,7 +6,7 @@ from typing import Any
 
 from sassperf.errors import UsageError
 from sassperf.isa.launch import Argument, Launch
-from sassperf.triton.tensor_maps import encode_tensor_map
+from sassperf.isa.tensor_maps import encode_tensor_map
 
 _WARP_THREADS = 32
 # Made-up addresses, far enough apart for any tensor.

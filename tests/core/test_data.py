@@ -12,7 +12,6 @@ from sassperf.isa.launch import Buffer, Launch
 from sassperf.machine.catalog import load_gpu
 from sassperf.options import Options
 from sassperf.readers.inputs import read_inputs
-from sassperf.readers.launch_format import Memory
 from sassperf.readers.tools import find_tools
 
 pytestmark = pytest.mark.skipif(not (find_tools("nvcc") and find_tools("nvdisasm")), reason="needs nvcc")
@@ -86,8 +85,8 @@ def test_in_a_buffer_of_unknown_size_a_segment_has_the_default_iterations(launch
 
 
 def test_segments_end_within_an_allocation_that_several_buffers_share(launch):
-    last = Memory(buffer=2 * MB, allocation=0, offset=2 * MB - 4 * 2000 * 200).argument()
-    found = launch("segments", 2000, Memory(buffer=2 * MB, allocation=0).argument(), last, Buffer(MB))
+    last = Buffer(2 * MB, allocation=0, offset=2 * MB - 4 * 2000 * 200)
+    found = launch("segments", 2000, Buffer(2 * MB, allocation=0), last, Buffer(MB))
     assert found.estimate.dram_read_bytes == pytest.approx(4 * 2000 * 200, rel=0.05)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 pytest.importorskip("triton")
 
-from sassperf.triton.tensor_maps import encode_tensor_map
+from sassperf.isa.tensor_maps import encode_tensor_map
 
 ADDRESS = 0x7FCF3A000000
 # Type, its bytes, sizes, strides, box, swizzle and NaN fill; then the words that follow the address.

@@ -159,8 +159,10 @@ def test_a_file_as_windows_saves_it_is_the_same(encoding):
 def test_buffers_of_one_allocation_keep_their_distance():
     views = [{"buffer": 4096, "allocation": 1, "offset": offset} for offset in (0, 260)]
     (kernel,) = read(document(GOOD | {"parameters": [*views, None]}))
-    first, second = (int.from_bytes(each, "little") for each in kernel.launch.parameters[:2])
-    assert (first % 256, second - first) == (0, 260)
+    assert kernel.launch.parameters[:2] == (
+        Buffer(4096, allocation=1),
+        Buffer(4096, allocation=1, offset=260),
+    )
 
 
 @pytest.mark.parametrize(
