@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from sassperf.cli import comparing, flags
-from sassperf.compare.checking import check_baseline, check_budgets
-from sassperf.compare.profiling import Running
+from sassperf.compare.checking import Request, check_baseline, check_budgets
 from sassperf.compare.results import Comparison
 from sassperf.compare.settings import Budget, CheckSettings
+from sassperf.compare.summaries.kernels import Running
 from sassperf.errors import UsageError
 
 
@@ -40,14 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     def compare(running: Running) -> Comparison:
         configuration, given = flags.configuration_from(arguments), flags.given_options(arguments)
-        options = configuration.options(**given)
         settings = CheckSettings((*configuration.check.budgets, _budget(arguments)))
         if arguments.baseline:
-            update_with = options if arguments.update else None
-            return check_baseline(arguments.files, arguments.baseline, given, settings, running, update_with)
+            request = Request(given, configuration.options, settings, running)
+            return check_baseline(arguments.files, arguments.baseline, request, arguments.update)
         if arguments.update:
             raise UsageError("--update needs --baseline")
-        return check_budgets(arguments.files, options, settings, running)
+        return check_budgets(arguments.files, configuration.options(**given), settings, running)
 
     return comparing.run_comparison(arguments, compare)
 

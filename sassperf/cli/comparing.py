@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sassperf.cli import flags
 from sassperf.cli.console import BAD_INPUT, DONE, FAILED, progress_counter, report_problems
-from sassperf.compare.profiling import Running
 from sassperf.compare.results import Comparison
+from sassperf.compare.summaries.kernels import Running
 from sassperf.errors import SassperfError
 from sassperf.estimates import Problem
 from sassperf.files import replace_file
@@ -23,6 +23,7 @@ def _json(comparison: Comparison) -> str:
         warnings=comparison.warnings,
         notes=comparison.notes,
         passed=comparison.passed,
+        total=comparison.total,
         kernels=comparison.kernels,
     )
 
@@ -75,7 +76,8 @@ def run_comparison(arguments: argparse.Namespace, compare: Callable[[Running], C
     report_problems(comparison.errors, comparison.warnings)
     for format, path in arguments.report:
         replace_file(path, _FORMATS[format](comparison) + "\n", named=path)
-    return BAD_INPUT if comparison.errors else DONE if comparison.passed else FAILED
+    unjudged = any(each.verdict == "cannot compare" for each in comparison.failures)
+    return BAD_INPUT if comparison.errors or unjudged else DONE if comparison.passed else FAILED
 
 
 def _report(text: str) -> tuple[str, Path]:

@@ -4,9 +4,9 @@ import argparse
 
 from sassperf.cli import comparing, flags
 from sassperf.compare.checking import diff_inputs
-from sassperf.compare.profiling import Running
 from sassperf.compare.results import Comparison
 from sassperf.compare.settings import Budget, CheckSettings
+from sassperf.compare.summaries.kernels import Running
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -24,7 +24,7 @@ def diff(
     Raises SassperfError if the options are bad or nothing could be compared.
     """
     from sassperf.compare.checking import diff_inputs
-    from sassperf.compare.profiling import Running
+    from sassperf.compare.summaries.kernels import Running
 
     settings = CheckSettings((Budget(threshold=threshold),))
     return _raising(
@@ -48,9 +48,9 @@ def check(
     `update` accepts the changes, or makes the baseline if there is none.
     Raises SassperfError if the options or the baseline are bad, or nothing could be checked.
     """
-    from sassperf.compare.checking import check_baseline, check_budgets
-    from sassperf.compare.profiling import Running
-    from sassperf.compare.stored_options import changed_options
+    from sassperf.compare.baseline.options import changed_options
+    from sassperf.compare.checking import Request, check_baseline, check_budgets
+    from sassperf.compare.summaries.kernels import Running
 
     inputs, chosen = as_inputs(sources), options or Options()
     settings = CheckSettings((Budget(threshold=threshold), *budgets))
@@ -58,9 +58,8 @@ def check(
         if update:
             raise UsageError("there is no baseline to update")
         return _raising(check_budgets(inputs, chosen, settings, Running(jobs)))
-    given = changed_options(chosen)
-    first = chosen if update else None
-    return _raising(check_baseline(inputs, Path(baseline), given, settings, Running(jobs), update_with=first))
+    request = Request(changed_options(chosen), Options, settings, Running(jobs))
+    return _raising(check_baseline(inputs, Path(baseline), request, update))
 
 
 def _raising(comparison: Comparison) -> Comparison:

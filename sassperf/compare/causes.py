@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from math import ceil
 
-from sassperf.compare.basis import Basis
-from sassperf.compare.code import StoredLaunch
-from sassperf.compare.profiles import KernelProfile, LaunchProfile, LoopProfile
+from sassperf.compare.summaries.figures import KernelSummary, LaunchSummary, LoopSummary
 from sassperf.words import count
 
-_Part = LoopProfile | LaunchProfile
+_Part = LoopSummary | LaunchSummary
 
 _NOTABLE = 0.05
 _SHOWN_OPCODES = 4
@@ -29,13 +27,15 @@ _TOTALS = {
 
 
 def launch_causes(
-    old: KernelProfile, new: KernelProfile, before: LaunchProfile, after: LaunchProfile, change: float
+    old: KernelSummary, new: KernelSummary, before: LaunchSummary, after: LaunchSummary, change: float
 ) -> Iterator[str]:
     """`change` is 0 where it is too small to need a reason."""
+    if old.count != new.count and old.launch and old.launch.count:
+        yield f"count: {old.count} -> {new.count} launches"
     for name, first, second in (("grid", before.grid, after.grid), ("block", old.block, new.block)):
         if first != second:
             yield f"{name}: {'x'.join(map(str, first))} -> {'x'.join(map(str, second))}"
-    if old.launch and new.launch and _numbers(old.launch) != _numbers(new.launch):
+    if old.launch and new.launch and sorted(old.launch.numbers()) != sorted(new.launch.numbers()):
         yield "the launches have other arguments, and so may not do the same work"
     yield from _findings(before, after, "cycles")
     if before.bottleneck != after.bottleneck:
@@ -46,17 +46,17 @@ def launch_causes(
         yield f"waves: {before.waves:.2f} -> {after.waves:.2f}"
     for name, text in _TOTALS.items():
         earlier, later = before.totals.get(name, 0), after.totals.get(name, 0)
-        if _differs(earlier, later) and abs(later - earlier) > _NOTABLE * after.cycles:
+        if _differs(earlier, later) and abs(later - earlier) > _NOTABLE * new.cycles:
             yield f"{text}: {earlier:,.0f} -> {later:,.0f}"
     if reason := _moved_most(before.stalls, after.stalls, change):
         yield f"{reason} stalls: {_few_or(before.stalls, after.stalls, reason)} of the launch's cycles"
     if place := _moved_most(before.culprits, after.culprits, change):
         yield f"waiting for {place}: {_few_or(before.culprits, after.culprits, place)} of the launch's cycles"
-    if guesses := sorted(set(after.assumptions) - set(before.assumptions)):
+    if guesses := sorted(set(new.assumptions) - set(old.assumptions)):
         yield f"newly assumed: {', '.join(guesses)}"
 
 
-def resource_causes(old: KernelProfile, new: KernelProfile) -> Iterator[str]:
+def resource_causes(old: KernelSummary, new: KernelSummary) -> Iterator[str]:
     if old.metadata != new.metadata:
         yield f"configuration: {old.metadata or 'unknown'} -> {new.metadata or 'unknown'}"
     if old.warps != new.warps:
@@ -71,54 +71,52 @@ def resource_causes(old: KernelProfile, new: KernelProfile) -> Iterator[str]:
 
 
 def loop_causes(
-    old: LoopProfile, new: LoopProfile, basis: Basis, change: float, launched: bool = False
+    old: LoopSummary, new: LoopSummary, ratio: float, tile: float, change: float, launched: bool = False
 ) -> Iterator[str]:
-    """The likeliest first. `change` is 0 where it is too small to need a reason."""
+    """The likeliest first. A new iteration does `ratio` times the work, and a new warp `tile` times."""
     each = _each(new)
-    yield from _work(old, new, basis)
-    yield from _traits(old, new, basis.ratio)
-    if _differs(old.conflicts, new.conflicts / basis.ratio):
+    yield from _work(old, new, ratio, tile)
+    yield from _traits(old, new, ratio)
+    if _differs(old.conflicts, new.conflicts / ratio):
         yield f"bank conflicts: {_arrow(old.conflicts, new.conflicts)} extra wavefronts {each}"
-    if old.sectors and new.sectors and _differs(old.sectors, new.sectors / basis.ratio):
+    if old.sectors and new.sectors and _differs(old.sectors, new.sectors / ratio):
         yield f"global memory: {_arrow(old.sectors, new.sectors)} sectors {each}{_at(new, 'global')}"
     if launched:  # The launch's own causes have the findings, the bottleneck and the stalls.
-        yield from _mix(old, new, basis.ratio) if change else ()
+        yield from _mix(old, new, ratio) if change else ()
         return
-    if old.is_hot and new.is_hot:
+    if old.hot == new.hot:
         yield from _findings(old, new, f"cycles {each}")
     if old.bottleneck != new.bottleneck:
         yield f"bottleneck: {old.bottleneck} -> {new.bottleneck}"
-    elif change and old.role != "straight-line":
+    elif change and old.is_loop:
         yield f"bottleneck: still {new.bottleneck}"
     if change:
-        yield from _mix(old, new, basis.ratio)
-        yield from _stalls(old, new, basis.ratio, change)
+        yield from _mix(old, new, ratio)
+        yield from _stalls(old, new, ratio, change)
     if guesses := sorted(set(new.assumptions) - {*old.assumptions, *_OF_THE_LAUNCH}):
         yield f"newly assumed: {', '.join(guesses)}"
 
 
-def _work(old: LoopProfile, new: LoopProfile, basis: Basis) -> Iterator[str]:
+def _work(old: LoopSummary, new: LoopSummary, ratio: float, tile: float) -> Iterator[str]:
     before, after = old.work, new.work
     measures = {
         "multiply-adds": (before.macs, after.macs),
         "bytes": (before.loaded + before.stored, after.loaded + after.stored),
     }
     changed = [f"{name} {_arrow(*pair)}" for name, pair in measures.items() if _differs(*pair)]
-    where = "outside loops" if new.role == "straight-line" else f"in each iteration at {new.place}"
-    if basis.unrolled:
-        factor = f"{count(basis.ratio)}x more" if basis.ratio > 1 else f"{count(1 / basis.ratio)}x less"
-        yield f"unrolled {factor} at {new.place}: " + ", ".join(
-            [f"step {before.step} -> {after.step}", *changed]
-        )
-    elif basis.ratio != 1:
-        yield f"a warp does {basis.ratio:.3g}x the work {where}: {', '.join(changed)}".removesuffix(": ")
+    where = f"in each iteration at {new.place}" if new.is_loop else "outside loops"
+    if _differs(ratio, 1) and tile == 1:
+        factor = f"{count(ratio)}x more" if ratio > 1 else f"{count(1 / ratio)}x less"
+        yield f"unrolled {factor} at {new.place}: {', '.join(changed)}".removesuffix(": ")
+    elif _differs(ratio, 1):
+        yield f"a warp does {ratio:.3g}x the work {where}: {', '.join(changed)}".removesuffix(": ")
     elif changed:
         yield f"changed work {where}: {', '.join(changed)}"
     if before.tensor_macs and not after.tensor_macs:
         yield "it no longer uses the tensor cores"
 
 
-def _traits(old: LoopProfile, new: LoopProfile, ratio: float) -> Iterator[str]:
+def _traits(old: LoopSummary, new: LoopSummary, ratio: float) -> Iterator[str]:
     for trait, text in _COUNTED_TRAITS.items():
         before, after = old.traits.get(trait, 0), new.traits.get(trait, 0)
         if _differs(before, after / ratio):
@@ -137,7 +135,7 @@ def _findings(old: _Part, new: _Part, unit: str) -> Iterator[str]:
                 yield f"{word} finding: {rule}, worth {count(cycles)} {unit}{_at(ours, rule)}"
 
 
-def _mix(old: LoopProfile, new: LoopProfile, ratio: float) -> Iterator[str]:
+def _mix(old: LoopSummary, new: LoopSummary, ratio: float) -> Iterator[str]:
     before, after = _opcodes(old.mnemonics, _longer(ratio)), _opcodes(new.mnemonics, _longer(ratio) / ratio)
     gaps = {opcode: abs(after[opcode] - before[opcode]) for opcode in sorted({*before, *after})}
     changed = sorted((opcode for opcode in gaps if gaps[opcode] > 0.05), key=lambda opcode: -gaps[opcode])
@@ -149,7 +147,7 @@ def _mix(old: LoopProfile, new: LoopProfile, ratio: float) -> Iterator[str]:
         yield "the same opcodes, with another order, other registers or other control words"
 
 
-def _stalls(old: LoopProfile, new: LoopProfile, ratio: float, change: float) -> Iterator[str]:
+def _stalls(old: LoopSummary, new: LoopSummary, ratio: float, change: float) -> Iterator[str]:
     before = {name: cycles * _longer(ratio) for name, cycles in old.stalls.items()}
     after = {name: cycles * _longer(ratio) / ratio for name, cycles in new.stalls.items()}
     if old.warps == new.warps and (name := _moved_most(before, after, change)):
@@ -168,13 +166,8 @@ def _few_or(before: Mapping[str, float], after: Mapping[str, float], name: str) 
     return " -> ".join(f"{side[name]:.0f}" if name in side else "few" for side in (before, after))
 
 
-def _numbers(launch: StoredLaunch) -> list[float]:
-    """Addresses differ from run to run."""
-    return [each for each in launch.parameters or () if isinstance(each, int | float)]
-
-
-def _each(part: LoopProfile) -> str:
-    return "in a warp's run" if part.role == "straight-line" else "an iteration"
+def _each(part: LoopSummary) -> str:
+    return "an iteration" if part.is_loop else "in a warp's run"
 
 
 def _longer(ratio: float) -> float:
@@ -182,7 +175,7 @@ def _longer(ratio: float) -> float:
     return max(ratio, 1)
 
 
-def _per(part: LoopProfile, ratio: float) -> str:
+def _per(part: LoopSummary, ratio: float) -> str:
     return _each(part) if ratio == 1 else "for the same work"
 
 

@@ -6,7 +6,9 @@ from typing import Literal
 from sassperf.compare.wording import plain_text
 from sassperf.estimates import Problem
 
-Verdict = Literal["regressed", "removed", "improved", "added", "unchanged"]
+Verdict = Literal[
+    "cannot compare", "regressed", "suspect", "removed", "improved", "added", "not gated", "unchanged"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,7 @@ class LoopFigures:
     assumptions: tuple[str, ...]
     """Their codes."""
     iterations: float = 1
-    """Those of one warp: the launch's, the code's own, or the assumed ones."""
+    """Those of one warp: in the launch, or with the stand-ins."""
     share: float | None = None
     """Its part of the build's time; None if it is counted inside another part."""
 
@@ -55,9 +57,9 @@ class KernelChange:
     gpu: str
     gpu_validation_text: str
     verdict: Verdict
-    """Without a baseline, every kernel is `added`."""
+    """One of those in docs/comparing.md. Without a baseline, a kernel that can be estimated is `added`."""
     change: float | None = None
-    """The relative change in cycles: 0.26 is 26% slower. None for a kernel that is added or removed."""
+    """The relative change in cycles times count: 0.26 is 26% slower. None if nothing was compared."""
     basis: str | None = None
     """`launch`, or else the unit of work of the part that decides: `macs`, `bytes`, `step` or `iteration`."""
     threshold: float | None = None
@@ -73,20 +75,36 @@ class KernelChange:
     launch: str | None = None
     """The launch's name."""
     old_cycles: int | None = None
-    """Of the launch. Without one: of the warps on one SM, with the assumed iterations."""
+    """Of the launch. Without one: of the warps on one SM, with the stand-ins."""
     new_cycles: int | None = None
     """The same for the new build. Without a launch, it is scaled to the old build's work."""
     old_microseconds: float | None = None
     """With a launch."""
     new_microseconds: float | None = None
     warnings: tuple[str, ...] = ()
-    """How other iteration counts, or another grid, would turn a pass into a failure or the reverse."""
+    """How a guess could turn a pass into a failure, or the reverse."""
     assumptions: tuple[str, ...] = ()
     """The codes of those behind the new build's figures."""
+    old_count: int | None = None
+    """How often the program made the launch."""
+    new_count: int | None = None
+    new_cycles_range: tuple[int, int] | None = None
+    """The new launch's `cycles_range`."""
 
     @property
     def failed(self) -> bool:
-        return self.verdict in ("regressed", "removed") or bool(self.violations)
+        return self.verdict in ("cannot compare", "regressed", "suspect", "removed") or bool(self.violations)
+
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    """The time of all launches, each as often as it is made, with those that were added or removed."""
+
+    old_microseconds: float
+    new_microseconds: float
+    change: float
+    left_out: int
+    """The launches that cannot be compared or are not gated."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +120,8 @@ class Comparison:
     """False where only budgets were checked, so that every kernel counts as added."""
     updated: bool = False
     """The baseline now holds this build, so only a broken budget fails."""
+    total: Total | None = None
+    """Where several launches on one GPU are compared."""
 
     @property
     def failures(self) -> tuple[KernelChange, ...]:

@@ -8,14 +8,25 @@ from sassperf.words import plural, printable, short_name
 if TYPE_CHECKING:
     from sassperf.compare.results import Comparison, KernelChange
 
-_VERDICTS = ("regressed", "removed", "improved", "added", "unchanged")
+_VERDICTS = (
+    "cannot compare",
+    "regressed",
+    "suspect",
+    "removed",
+    "improved",
+    "added",
+    "not gated",
+    "unchanged",
+)
+_WIDE = 1.5
+"""The ratio of a range's ends from which it is shown."""
 _NAME_WIDTH = 80
 
 
 def outcome(kernel: "KernelChange", comparison: "Comparison") -> str:
-    if kernel.violations and kernel.verdict != "regressed":
+    if kernel.violations and kernel.verdict not in ("regressed", "cannot compare"):
         return "over budget"
-    return kernel.verdict if comparison.compared else "in budget"
+    return kernel.verdict if comparison.compared or kernel.verdict != "added" else "in budget"
 
 
 def label(kernel: "KernelChange", width: int) -> str:
@@ -27,11 +38,30 @@ def label(kernel: "KernelChange", width: int) -> str:
 
 
 def headline(kernel: "KernelChange", comparison: "Comparison", width: int) -> str:
-    by = f" by {abs(kernel.change):.1%}" if kernel.change and kernel.verdict != "unchanged" else ""
+    by = (
+        f" by {abs(kernel.change):.1%}"
+        if kernel.change and kernel.verdict in ("regressed", "improved")
+        else ""
+    )
     said = kernel.verdict + by if by else outcome(kernel, comparison)
     if kernel.old_microseconds and kernel.new_microseconds:
         said += f", {kernel.old_microseconds:.1f} -> {kernel.new_microseconds:.1f} us"
     return f"{label(kernel, width)} ({kernel.arch}): {said}"
+
+
+def cycles(kernel: "KernelChange") -> str:
+    if kernel.old_cycles is None or kernel.new_cycles is None:
+        return ""
+    low, high = kernel.new_cycles_range or (1, 1)
+    return f"{kernel.old_cycles} -> {kernel.new_cycles}" + f" ({low} to {high})" * (high > _WIDE * low)
+
+
+def remarks(comparison: "Comparison") -> list[str]:
+    if (total := comparison.total) is None:
+        return list(comparison.notes)
+    times = f"{total.old_microseconds:.1f} -> {total.new_microseconds:.1f} us ({total.change:+.1%})"
+    without = f", without {total.left_out} that cannot be compared or are not gated" * bool(total.left_out)
+    return [f"All launches together: {times}{without}.", *comparison.notes]
 
 
 def explanation(kernel: "KernelChange") -> list[str]:
@@ -42,12 +72,13 @@ def explanation(kernel: "KernelChange") -> list[str]:
 
 
 def summary(comparison: "Comparison") -> str:
-    verdicts = Counter[str](each.verdict for each in comparison.kernels if comparison.compared)
+    verdicts = Counter[str](each.verdict for each in comparison.kernels)
+    within = 0 if comparison.compared else verdicts.pop("added", 0)
     counts = [f"{verdicts[verdict]} {verdict}" for verdict in _VERDICTS if verdicts[verdict]]
     if over := sum(bool(each.violations) for each in comparison.kernels):
         counts.append(f"{over} over budget")
-    elif comparison.kernels and not comparison.compared:
-        counts.append(f"{plural(len(comparison.kernels), 'kernel')} in budget")
+    elif within:
+        counts.append(f"{plural(within, 'kernel')} in budget")
     if unsure := sum(bool(each.warnings) for each in comparison.kernels):
         counts.append(f"{unsure} with a warning")
     if comparison.errors:
@@ -61,4 +92,4 @@ def plain_text(comparison: "Comparison") -> str:
         if (reasons := explanation(kernel)) or kernel.failed:
             lines += [headline(kernel, comparison, _NAME_WIDTH), *(f"  - {each}" for each in reasons)]
     errors = (f"error: {problem.message}" for problem in comparison.errors)
-    return "\n".join(map(printable, (*lines, *comparison.notes, summary(comparison), *errors)))
+    return "\n".join(map(printable, (*lines, *remarks(comparison), summary(comparison), *errors)))

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sassperf.compare.results import Comparison, KernelChange
-from sassperf.compare.weighing import FILL_ITERATIONS, MAIN_ITERATIONS
-from sassperf.compare.wording import explanation, headline, label, outcome, summary
+from sassperf.compare.summaries.stand_ins import STAND_IN
+from sassperf.compare.verdicts.same_work import MOST_ITERATIONS
+from sassperf.compare.wording import cycles, explanation, headline, label, outcome, remarks, summary
 from sassperf.report.text import WIDTH, table, wrap
 from sassperf.words import printable
 
@@ -14,9 +15,9 @@ MOST_UNREMARKABLE = 20
 """Beyond this many, kernels with nothing to say are only counted."""
 
 _NAME_WIDTH = WIDTH // 2
-_ASSUMED_ITERATIONS = (
-    f"Without a launch, a loop of unknown length makes {MAIN_ITERATIONS} iterations, "
-    f"or {FILL_ITERATIONS} if it only fills shared memory, or 1 if it waits."
+_STAND_INS = (
+    f"Without a launch, a parameter that bounds a loop is taken to be {STAND_IN}, "
+    f"and no such loop counts for more than {MOST_ITERATIONS} iterations."
 )
 
 
@@ -28,7 +29,7 @@ def comparison_table(comparison: Comparison) -> str:
         if reasons := explanation(kernel):
             lines = [wrap(reason, "  - ") for reason in reasons]
             parts.append("\n".join([printable(headline(kernel, comparison, WIDTH - 30)), *lines]))
-    footer = [*comparison.notes, *caveats(comparison.kernels), summary(comparison)]
+    footer = [*remarks(comparison), *caveats(comparison.kernels), summary(comparison)]
     return "\n\n".join([*parts, "\n".join(wrap(line, rest="  ") for line in footer)])
 
 
@@ -44,9 +45,8 @@ def listed(comparison: Comparison) -> list[KernelChange]:
 def figures(kernel: KernelChange, comparison: Comparison) -> tuple[str, ...]:
     """Every column but the last."""
     change = "" if kernel.change is None else f"{kernel.change:+.1%}"
-    cycles = "" if kernel.old_cycles is None else f"{kernel.old_cycles} -> {kernel.new_cycles}"
     verdict = outcome(kernel, comparison) + "?" * bool(kernel.warnings)
-    return verdict, change, kernel.basis or "", cycles, kernel.arch
+    return verdict, change, kernel.basis or "", cycles(kernel), kernel.arch
 
 
 def caveats(kernels: Sequence[KernelChange]) -> list[str]:
@@ -55,7 +55,7 @@ def caveats(kernels: Sequence[KernelChange]) -> list[str]:
         dict.fromkeys(f"{each.arch} on {each.gpu} (model: {each.gpu_validation_text})" for each in kernels)
     )
     if any(each.basis not in (None, "launch") for each in kernels):
-        lines.append(_ASSUMED_ITERATIONS)
+        lines.append(_STAND_INS)
     if guesses:
         lines.append("Assumptions: " + ", ".join(f"{code} ({n})" for code, n in sorted(guesses.items())))
     return lines

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sassperf.compare.results import Comparison
-from sassperf.compare.wording import explanation, label, outcome, summary
+from sassperf.compare.wording import explanation, label, outcome, remarks, summary
 from sassperf.report.comparisons import HEADERS, caveats, figures, listed
 from sassperf.words import printable, shorten
 
@@ -29,7 +29,7 @@ def comparison_markdown(comparison: Comparison) -> str:
         if explanation(each)
     ]
     errors = [f"- Error: {prose(shorten(each.message, _MESSAGE_WIDTH))}" for each in comparison.errors]
-    footer = [prose(line) for line in (*comparison.notes, *caveats(comparison.kernels))]
+    footer = [prose(line) for line in (*remarks(comparison), *caveats(comparison.kernels))]
     parts = [f"### sassperf: {summary(comparison)}", _capped(errors), _capped(rows and heading + rows)]
     return "\n\n".join(filter(None, (*parts, _capped(reasons), *footer)))
 

@@ -7,7 +7,7 @@ from building import ffmas, kernel, loop, measured
 from running import ROOT, SAMPLES, run
 
 import sassperf
-from sassperf.compare.code import kernel_of, record_of
+from sassperf.compare.summaries.stored_code import kernel_of, record_of
 from sassperf.readers.inputs import read_inputs
 
 FIRST_VERSION = Path(__file__).parent / "version1"
@@ -170,10 +170,10 @@ DAMAGE = {
     "a merge conflict": lambda: Path("b.json").write_text("<<<<<<< HEAD\n" + Path("b.json").read_text()),
     "not text": lambda: Path("b.json").write_bytes(b"\x89\xff\xfe\x00\x01"),
     "other JSON": lambda: Path("b.json").write_text("[1]"),
-    "newer": lambda: edit(lambda document: document.update(version=3)),
+    "newer": lambda: edit(lambda document: document.update(version=99)),
     "no kernels": lambda: edit(lambda document: document.update(kernels=[])),
     "no figures": lambda: edit(lambda document: document["kernels"][0].pop("outside")),
-    "a loop in itself": lambda: edit(lambda document: document["kernels"][0]["loops"][0].update(holder=0x40)),
+    "a loop in itself": lambda: edit(lambda document: document["kernels"][0]["loops"][0].update(parent=0x40)),
     "an empty grid": lambda: edit(
         lambda document: document["kernels"][0].update(launch={"grid": [0, 1, 1], "block": [32, 1, 1]})
     ),

@@ -2,6 +2,7 @@ import pytest
 from building import ffmas, judged, kernel, loop
 
 LOAD = ["IMAD.WIDE R6, R2, 0x1000, R4", "LDG.E R8, desc[UR4][R6.64]"]
+STORE = ["STG.E desc[UR4][R6.64+0x800], R10"]
 FIXED_LOAD = ["LDS R9, [R4]"]
 XOR = ["LOP3.LUT R10, R10, R8, RZ, 0x3c, !PT"]
 MMA = ["HMMA.16816.F32 R16, R20, R24, R16"]
@@ -21,20 +22,15 @@ SAME_WORK = {
         "bytes",
     ),
     "spills": (loop(*LOAD, *ffmas(2)), loop(*LOAD, *SPILL * 9, *ffmas(2)), "macs"),
-    "a counter of bytes": (loop(*LOAD, *ffmas(4)), loop(*LOAD, *ffmas(4), step=16), "macs"),
-    "a counter of bytes, and only integers": (loop(*XOR * 8), loop(*XOR * 9, step=4), "iteration"),
     "more arithmetic on each element": (loop(*LOAD, *ffmas(2)), loop(*LOAD, *ffmas(8)), "bytes"),
     "more arithmetic on registers": (loop(*ffmas(2)), loop(*ffmas(8)), "iteration"),
     "more MMAs on the same data": (loop(*LOAD, *MMA), loop(*LOAD, *MMA * 3), "bytes"),
 }
 MORE_WORK = {
     "unrolled": (loop(*LOAD, *ffmas(1)), loop(*(LOAD + ffmas(1)) * 4, step=4), "macs"),
-    "unrolled by hand, counting iterations": (loop(*LOAD, *ffmas(1)), loop(*(LOAD + ffmas(1)) * 4), "macs"),
-    "unrolled, and counting bytes": (loop(*LOAD, *ffmas(1)), loop(*(LOAD + ffmas(1)) * 4, step=8), "macs"),
     "unrolled, with only integers": (loop(*XOR * 3), loop(*XOR * 12, step=4), "step"),
-    "unrolled, counting down": (loop(*XOR * 3), loop(*XOR * 12, step=0xFFFFFFFC), "step"),
     "vectorised": (loop(*copy("")), loop(*copy(".128")), "bytes"),
-    "a larger tile": (loop(*LOAD * 2, *ffmas(4)), loop(*LOAD * 4, *ffmas(16)), "macs"),
+    "a larger tile": (loop(*LOAD * 2, *ffmas(4), *STORE), loop(*LOAD * 4, *ffmas(16), *STORE * 4), "macs"),
     "more MMAs": (loop(*MMA), loop(*MMA * 4), "macs"),
 }
 

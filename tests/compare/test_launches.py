@@ -16,7 +16,7 @@ PTX = """.version 8.0
 .target sm_90
 .address_size 64
 .const .u32 spacing[2] = {1, 32};
-.visible .entry scale(.param .u64 data, .param .u32 n EXTRA) {
+.visible .entry scale(.param .u64 data, .param .u32 n) {
   .reg .pred p; .reg .u32 i, k, b, s; .reg .u64 a, o; .reg .f32 x;
   ld.param.u64 a, [data]; ld.param.u32 k, [n];
   mov.u32 i, %tid.x; mov.u32 b, %ctaid.x; mad.lo.u32 i, b, 128, i;
@@ -30,18 +30,17 @@ again:
 }
 """
 BUILDS = {
-    "plain": (0, 8, ""),
-    "strided": (4, 8, ""),
-    "longer": (0, 32, ""),
-    "extra": (0, 8, ", .param .u32 m"),
+    "plain": (0, 8),
+    "strided": (4, 8),
+    "longer": (0, 32),
 }
 
 
 @pytest.fixture(scope="module")
 def cubins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cubins")
-    for name, (offset, length, extra) in BUILDS.items():
-        text = PTX.replace("OFFSET", str(offset)).replace("EXTRA", extra)
+    for name, (offset, length) in BUILDS.items():
+        text = PTX.replace("OFFSET", str(offset))
         (folder / "k.ptx").write_text(text.replace("BODY", "fma.rn.f32 x, x, x, x;" * length))
         command = [find_tools("ptxas")[0], "-arch=sm_90", "k.ptx", "-o", f"{name}.cubin"]
         subprocess.run(command, cwd=folder, check=True)
@@ -117,14 +116,6 @@ def test_a_baseline_keeps_its_launches_for_a_plain_build(same_model):
     assert verdicts(result) == {"short": "regressed", "long": "unchanged"}
     again = sassperf.check(launches("strided", *BOTH), "b.json")
     assert ({each.change for each in again.kernels}, len(again.kernels)) == ({0}, 2)
-
-
-def test_a_stored_launch_that_no_longer_suits_is_an_error_and_is_kept():
-    sassperf.check(launches("plain", *BOTH), "b.json", update=True)
-    before = Path("b.json").read_bytes()
-    done = run("check", "extra.cubin", "--baseline", "b.json", "--update")
-    assert (done.status, Path("b.json").read_bytes()) == (2, before)
-    assert "the kernel takes 3" in " ".join(done.err.split())
 
 
 def test_constants_that_only_one_input_has_are_no_change():

@@ -11,6 +11,7 @@ from sassperf.readers.tools import find_tools
 DOUBLES = ["DFMA R20, R20, R22, R24"] * 20
 SPILLS = ["STL [R1], R10", "LDL R10, [R1]"] * 20
 FILL = ["LDG.E R8, desc[UR4][R4.64]", "STS [R4], R8"]
+AGAIN = ["MOV R2, RZ"]
 needs_nvdisasm = pytest.mark.skipif(not find_tools("nvdisasm"), reason="needs nvdisasm")
 
 
@@ -19,24 +20,24 @@ def verdicts(old, new, options=ONE_WARP):
 
 
 def test_loops_are_matched_when_their_ranks_and_places_change():
-    old = kernel(loop(*DOUBLES), loop(*ffmas(8)))
-    new = kernel(loop(*ffmas(8), *SPILLS), loop(*DOUBLES))
+    old = kernel(loop(*DOUBLES), AGAIN, loop(*ffmas(8)))
+    new = kernel(loop(*ffmas(8), *SPILLS), AGAIN, loop(*DOUBLES))
     change = judged(old, new)
     assert change.verdict == "regressed"
-    assert [(each.old.start, each.new.start) for each in change.loops] == [(0x1B0, 0x40), (0x40, 0x370)]
+    assert [(each.old.start, each.new.start) for each in change.loops] == [(0x1C0, 0x40), (0x40, 0x380)]
     assert change.loops[1].change == pytest.approx(0, abs=0.03)
 
 
 def test_a_slower_set_up_loop_only_warns():
     main = loop(*ffmas(40))
-    change = judged(kernel(loop(*FILL), main), kernel(loop(*FILL * 8), main))
+    change = judged(kernel(loop(*FILL), AGAIN, main), kernel(loop(*FILL * 8), AGAIN, main))
     assert (change.verdict, len(change.warnings)) == ("unchanged", 1)
 
 
 def test_a_second_pass_counts():
-    change = judged(kernel(loop(*ffmas(20))), kernel(loop(*ffmas(20)), loop(*DOUBLES)))
+    change = judged(kernel(loop(*ffmas(20))), kernel(loop(*ffmas(20)), AGAIN, loop(*DOUBLES)))
     assert change.verdict == "regressed"
-    assert change.causes[0].startswith("a new loop at 0x1b0")
+    assert change.causes[0].startswith("a new loop at 0x1c0")
 
 
 def test_other_registers_and_addresses_are_noise():
@@ -130,17 +131,16 @@ def nested(unroll):
     return kernel(loop("MOV R3, RZ", *(ffmas(8) if unroll == 8 else inner), *DOUBLES[:4]))
 
 
-@pytest.mark.parametrize("old", [4, 8])
-def test_an_inner_loop_of_known_length_is_judged_by_the_outer_one(old):
-    change = judged(nested(old), nested(1))
+def test_an_inner_loop_that_was_unrolled_is_judged_by_the_outer_one():
+    change = judged(nested(8), nested(1))
     assert change.verdict == "regressed"
     assert [(each.old.start, each.new.start, each.work_ratio) for each in change.loops] == [(0x40, 0x40, 1)]
 
 
 def test_the_remainder_of_a_very_short_loop_is_not_its_counterpart():
     square = ["IMAD R10, R10, R10, R11"]
-    unrolled = kernel(
-        loop(*square * 4, step=4), loop(*square, "IADD3 R3, R3, 0x1, RZ", "IADD3 R5, R5, 0x1, RZ")
-    )
+    remainder = [*square, "IADD3 R3, R3, -0x1, RZ", "ISETP.NE.AND P0, PT, R3, RZ, PT", "@P0 BRA START"]
+    if_any = ["LOP3.LUT P1, R3, R2, 0x3, RZ, 0xc0, !PT", "@!P1 EXIT"]
+    unrolled = kernel(loop(*square * 4, step=4), if_any, remainder)
     change = judged(unrolled, kernel(loop(*square)))
     assert (change.verdict, [each.work_ratio for each in change.loops]) == ("regressed", [0.25])

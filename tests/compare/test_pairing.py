@@ -1,4 +1,4 @@
-from sassperf.compare.pairing import best_first
+from sassperf.compare.matching.pairing import best_first
 
 
 def test_the_best_pair_goes_first_and_a_forbidden_one_never():

@@ -8,8 +8,9 @@ import pytest
 from building import ONE_WARP, ffmas, kernel, loop
 
 import sassperf
-from sassperf.compare import baselines, checking
+from sassperf.compare import checking
 from sassperf.errors import InputError
+from sassperf.files import locked
 
 BASELINE = Path("b.json")
 
@@ -28,14 +29,14 @@ def update(text, only=None):
 
 def meanwhile(monkeypatch, action):
     """Runs `action` once, while the next run reads its inputs."""
-    profile_inputs = checking.profile_inputs
+    summarise_inputs = checking.summarise_inputs
 
     def interrupted(*arguments):
-        monkeypatch.setattr(checking, "profile_inputs", profile_inputs)
+        monkeypatch.setattr(checking, "summarise_inputs", summarise_inputs)
         action()
-        return profile_inputs(*arguments)
+        return summarise_inputs(*arguments)
 
-    monkeypatch.setattr(checking, "profile_inputs", interrupted)
+    monkeypatch.setattr(checking, "summarise_inputs", interrupted)
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +55,7 @@ def test_overlapping_updates_both_last(monkeypatch):
 def test_an_update_waits_for_the_one_that_is_writing():
     other = threading.Thread(target=update, args=(build(a=12, b=5),))
     before = BASELINE.read_bytes()
-    with baselines.locked(BASELINE):
+    with locked(BASELINE):
         other.start()
         other.join(0.5)
         assert (other.is_alive(), BASELINE.read_bytes()) == (True, before)

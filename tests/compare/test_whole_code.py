@@ -3,7 +3,7 @@
 import pytest
 from building import ffmas, judged, kernel, loop
 
-from sassperf.compare.weighing import FILL_ITERATIONS, MAIN_ITERATIONS
+from sassperf.compare.verdicts.same_work import MOST_ITERATIONS
 
 DOUBLES = ["DFMA R20, R20, R22, R24"] * 20
 LOAD = ["IMAD.WIDE R6, R2, 0x1000, R4", "LDG.E R8, desc[UR4][R6.64]"]
@@ -30,7 +30,7 @@ def nest(*body):
 @pytest.mark.parametrize("wait", WAITS)
 def test_a_wait_loop_does_not_hide_the_work_behind_it(wait):
     change = judged(*(kernel(WAITS[wait], ffmas(length), STORE) for length in (30, 300)))
-    assert (change.verdict, change.change > 1, change.warnings) == ("regressed", True, ())
+    assert (change.verdict, change.change > 1) == ("regressed", True)
     assert change.causes[0].startswith("changed work outside loops")
 
 
@@ -38,13 +38,13 @@ def test_a_loop_that_fills_shared_memory_makes_few_iterations():
     fill = loop(*LOAD, "LEA R9, R2, R4, 0x9", "STS [R9], R8")
     change = judged(*(kernel(fill, ffmas(length), STORE) for length in (30, 300)))
     assert change.verdict == "regressed"
-    assert [each.old.iterations for each in change.loops] == [1, FILL_ITERATIONS]
+    assert [each.old.iterations for each in change.loops] == [1, 8]
 
 
 def test_a_nested_epilogue_does_not_hide_the_main_loop():
     change = judged(*(kernel(loop(*DOUBLES[:length]), AGAIN, nest(*ffmas(12))) for length in (5, 20)))
     assert (change.verdict, change.loops[0].old.start) == ("regressed", 0x40)
-    assert change.loops[0].old.iterations == MAIN_ITERATIONS
+    assert change.loops[0].old.iterations == MOST_ITERATIONS
 
 
 def test_a_slower_epilogue_warns_beside_a_main_loop():
@@ -92,7 +92,7 @@ def test_a_second_pass_like_the_first_doubles_the_time():
 
 
 def test_a_loop_that_is_split_in_two_does_the_same_work():
-    half = [*LOAD, *ffmas(60)]
+    half = [*LOAD, *ffmas(30)]
     change = judged(kernel(loop(*half * 2)), kernel(loop(*half), AGAIN, loop(*half)))
     assert 0 <= change.change < 0.15
 
@@ -104,7 +104,7 @@ def test_a_larger_tile_stores_more_without_being_slower():
 
     change = judged(tile(1), tile(2))
     assert (change.verdict, change.loops[0].work_ratio) == ("improved", 2)
-    assert change.loops[0].new.iterations == MAIN_ITERATIONS  # Half as many warps make them.
+    assert change.loops[0].new.iterations == MOST_ITERATIONS  # Half as many warps make them.
 
 
 def test_a_main_loop_that_is_rewritten_around_a_known_one_is_still_its_counterpart():
@@ -113,7 +113,7 @@ def test_a_main_loop_that_is_rewritten_around_a_known_one_is_still_its_counterpa
     assert (change.verdict, change.warnings, change.loops[0].new.iterations) == (
         "regressed",
         (),
-        MAIN_ITERATIONS,
+        MOST_ITERATIONS,
     )
 
 

@@ -12,10 +12,9 @@ from msgspec import Struct
 
 from sassperf.isa.instruction import Instruction, SourceLine
 from sassperf.isa.kernel import Kernel, Resources
-from sassperf.isa.launch import Counts, Device, Launch
+from sassperf.isa.launch import Counts, Launch, Variable
 from sassperf.readers.controls import parse_control
 from sassperf.readers.operations import parse_operation
-from sassperf.readers.parameter_format import Parameter, argument_of, parameter_of
 
 _Row = tuple[int, str | None, str, int | None, tuple[SourceLine, ...]]
 """An instruction's address, control word, text, branch target and source lines."""
@@ -29,45 +28,10 @@ class _Record(Struct, kw_only=True, omit_defaults=True, frozen=True):
     metadata: tuple[tuple[str, str], ...] | None = None
     constants: tuple[tuple[int, bytes], ...] | None = None
     jump_targets: tuple[tuple[int, tuple[int, ...]], ...] | None = None
+    variables: tuple[Variable, ...] | None = None
     counts: Counts | None = None
     """A profiler's, which hold for this code only."""
     instructions: tuple[_Row, ...]
-
-
-class StoredLaunch(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, frozen=True):
-    """Written as in a launch file."""
-
-    name: str | None = None
-    grid: tuple[int, int, int]
-    block: tuple[int, int, int]
-    cluster: tuple[int, int, int] | None = None
-    dynamic_shared: int = 0
-    parameters: tuple[Parameter, ...] | None = None
-    device: Device | None = None
-    """That of a profile."""
-
-    def __post_init__(self) -> None:
-        if min(*self.grid, *self.block, *(self.cluster or ())) < 1 or self.dynamic_shared < 0:
-            raise ValueError("a launch needs sizes above 0")
-
-    @classmethod
-    def of(cls, launch: Launch) -> "StoredLaunch":
-        return cls(
-            name=launch.name,
-            grid=launch.grid,
-            block=launch.block,
-            cluster=None if launch.cluster == (1, 1, 1) else launch.cluster,
-            dynamic_shared=launch.dynamic_shared,
-            parameters=None if launch.parameters is None else tuple(map(parameter_of, launch.parameters)),
-            device=launch.device,
-        )
-
-    def launch(self) -> Launch:
-        arguments = None if self.parameters is None else tuple(map(argument_of, self.parameters))
-        cluster = self.cluster or (1, 1, 1)
-        return Launch(
-            self.grid, self.block, cluster, self.dynamic_shared, arguments, self.name, device=self.device
-        )
 
 
 def record_of(kernel: Kernel) -> bytes:
@@ -80,6 +44,7 @@ def record_of(kernel: Kernel) -> bytes:
         metadata=kernel.metadata or None,
         constants=kernel.constants or None,
         jump_targets=kernel.jump_targets or None,
+        variables=kernel.variables or None,
         counts=kernel.launch.counts if kernel.launch else None,
         instructions=tuple(
             (
@@ -96,7 +61,7 @@ def record_of(kernel: Kernel) -> bytes:
     return json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode() + b"\n"
 
 
-def kernel_of(record: bytes, name: str, input: str, launch: StoredLaunch | None = None) -> Kernel:
+def kernel_of(record: bytes, name: str, input: str, launch: Launch | None = None) -> Kernel:
     stored = msgspec.convert(json.loads(record), _Record, str_keys=True)
     instructions = tuple(
         Instruction(
@@ -114,7 +79,8 @@ def kernel_of(record: bytes, name: str, input: str, launch: StoredLaunch | None 
         metadata=stored.metadata or (),
         constants=stored.constants or (),
         jump_targets=stored.jump_targets or (),
-        launch=replace(launch.launch(), counts=stored.counts) if launch else None,
+        launch=replace(launch, counts=stored.counts) if launch else None,
+        variables=stored.variables or (),
     )
 
 

@@ -7,9 +7,8 @@ fields of `Entry`; the figures are read only by the very model that wrote them.
 import bz2
 import io
 import json
-import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,19 +18,22 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from sassperf.analysis.model_digest import model_digest
-from sassperf.compare.code import StoredLaunch
-from sassperf.compare.profiles import KernelProfile
-from sassperf.compare.stored_options import COMPILER_FLAGS, load_options, store_options
+from sassperf.compare.baseline.contents import add_contents, contents_folder, read_contents, remove_contents
+from sassperf.compare.baseline.options import COMPILER_FLAGS, OF_A_LAUNCH, load_options, store_options
+from sassperf.compare.summaries.figures import KernelSummary
+from sassperf.compare.summaries.stored_launch import StoredLaunch, contents_names
 from sassperf.digests import digest
 from sassperf.errors import InputError, UsageError
 from sassperf.estimates import MODEL_VERSION
-from sassperf.files import naming_failure, replace_file, replace_files
+from sassperf.files import replace_file, replace_files
+from sassperf.isa.contents import Contents
 from sassperf.machine.names import parse_arch
 from sassperf.options import Options
 
-VERSION = 2
+VERSION = 3
 _FORMAT = "sassperf-baseline"
 _CODE_FORMAT = "sassperf-code"
+_NOT_STORED: dict[str, Any] = {"input": "", "stored": False, "lent": False, "contents": {}, "packed": b""}
 _REMEDY = "restore it from version control, or move it away and run `sassperf baseline`"
 
 
@@ -58,6 +60,7 @@ class _Document(_Heading, kw_only=True):
     model_digest: str
     settings: dict[str, Any]
     compiled_with: tuple[str, ...] = ()
+    flags: tuple[str, ...] | None = None
     kernels: Annotated[list[dict[str, Any]], Meta(min_length=1)]
 
 
@@ -67,16 +70,27 @@ class Baseline:
     options: Options
     compiled_with: tuple[str, ...]
     """The compiler flags that were given, by their names in Options."""
+    flags: tuple[str, ...]
+    """The settings that flags gave, and not the configuration."""
     model: str
     entries: tuple[Entry, ...]
-    kernels: tuple[KernelProfile, ...] | None
+    kernels: tuple[KernelSummary, ...] | None
     """None if the figures are another model's."""
+    contents: Mapping[str, Contents]
     code: bytes | None = field(repr=False)
     """The companion file, read at once in case another run replaces it. None if there is none."""
 
 
 def companion_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.code.bz2")
+
+
+def kept_contents(path: Path, size: int) -> list[str]:
+    """They may be private, as token ids are, and are about to be committed."""
+    where = contents_folder(path).name
+    return [f"{where} has {size:,} bytes of the buffers' contents; commit it too, if they may be shared."] * (
+        size > 0
+    )
 
 
 def model_name(version: str, digest: str) -> str:
@@ -90,21 +104,26 @@ def read_baseline(path: Path) -> Baseline:
         document = msgspec.convert(raw, _Document)
         if document.version == 1:
             document = _from_version_1(document)
-        options = load_options(document.settings, path.parent)
         entries = msgspec.convert(document.kernels, tuple[Entry, ...])
+        names = [name for entry in entries if entry.launch for name in entry.launch.contents_names()]
+        contents = read_contents(path, [*names, *contents_names(document.settings)])
+        options = load_options(document.settings, path.parent, contents)
         for entry in entries:
             parse_arch(entry.arch)
         if len({entry.id for entry in entries}) < len(entries):
             raise ValueError("it must list each id once")
         kernels = None
         if (document.model_version, document.model_digest) == (MODEL_VERSION, model_digest(options)):
-            stored = msgspec.convert(document.kernels, tuple[KernelProfile, ...])
-            kernels = tuple(replace(each, input=str(path)) for each in stored)
+            stored = msgspec.convert(document.kernels, tuple[KernelSummary, ...], str_keys=True)
+            kernels = tuple(replace(each, input=str(path), stored=True, contents=contents) for each in stored)
     except (ValueError, msgspec.ValidationError, UsageError) as error:
         raise InputError(str(path), f"the baseline is damaged: {error}; {_REMEDY}") from None
     model = model_name(document.model_version, document.model_digest)
     code = _read(companion_of(path))
-    return Baseline(path, options, document.compiled_with, model, entries, kernels, code)
+    flags = document.flags
+    if flags is None:  # Before version 3. A launch is taken to be the configuration's, and the rest flags'.
+        flags = tuple(document.settings.keys() - {*OF_A_LAUNCH, "per_kernel"})
+    return Baseline(path, options, document.compiled_with, flags, model, entries, kernels, contents, code)
 
 
 def read_records(baseline: Baseline, wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
@@ -127,30 +146,29 @@ def replaceable_baseline(path: Path) -> Baseline | None:
     return read_baseline(path) if path.exists() and (path.is_dir() or path.stat().st_size) else None
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Runs that write one baseline take turns. The system frees the lock of a run that is killed."""
-    from filelock import FileLock
-
-    real = Path(os.path.realpath(path))
-    with ExitStack() as stack:
-        with naming_failure(path):
-            stack.enter_context(FileLock(real.with_name(f".{real.name}.lock")))
-        yield
-
-
 def write_baseline(
-    path: Path, options: Options, kernels: Sequence[KernelProfile], former: Baseline | None
-) -> None:
-    """Each kernel has its `packed` code. The caller holds the lock, and has read `former` under it."""
+    path: Path,
+    options: Options,
+    flags: Iterable[str],
+    kernels: Sequence[KernelSummary],
+    former: Baseline | None,
+) -> int:
+    """Each kernel has its `packed` code. The caller holds the lock, and has read `former` under it.
+
+    Returns the bytes of the buffers' contents that it has kept.
+    """
+    contents = {
+        name: each.contents[name] for each in kernels if each.launch for name in each.launch.contents_names()
+    }
     document = _Document(
         _FORMAT,
         VERSION,
         model_version=MODEL_VERSION,
         model_digest=model_digest(options),
-        settings=store_options(options, path.parent),
+        settings=store_options(options, path.parent, contents),
         compiled_with=tuple(name for name in COMPILER_FLAGS if getattr(options, name)),
-        kernels=[msgspec.to_builtins(replace(each, input="", packed=b"")) for each in kernels],
+        flags=tuple(sorted(set(flags) - {*COMPILER_FLAGS})),
+        kernels=[msgspec.to_builtins(replace(each, **_NOT_STORED)) for each in kernels],
     )
     # bzip2 has one encoder, where zlib's forks give different bytes; and its streams may follow each other.
     heading = json.dumps(msgspec.to_builtins(_Heading(_CODE_FORMAT, VERSION))).encode() + b"\n"
@@ -158,10 +176,14 @@ def write_baseline(
     code = b"".join([bz2.compress(heading), *streams.values()])
     # Two files cannot be replaced in one step. Meanwhile the companion holds the code of both baselines.
     both = code + former.code if former and former.code and former.code != code else code
-    replace_files({companion_of(path): both, path: _laid_out(msgspec.to_builtins(document)) + "\n"})
+    present = former.contents.keys() if former else set()
+    add_contents(path, contents, present)
+    replace_files({companion_of(path): both, path: _laid_out(msgspec.to_builtins(document)) + "\n"}, path)
     if both is not code:
         with suppress(InputError):  # The baseline is whole by now, and only larger than it need be.
             replace_file(companion_of(path), code)
+    remove_contents(path, present - contents.keys())
+    return sum(each.size for each in contents.values())
 
 
 def _from_version_1(document: _Document) -> _Document:

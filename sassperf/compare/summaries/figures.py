@@ -1,40 +1,32 @@
 """What a comparison knows of a kernel. The readable part of a baseline holds the same fields."""
 
-import sys
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import force_setattr
 
-from sassperf.compare.code import StoredLaunch
+from sassperf.compare.summaries.stored_launch import StoredLaunch
 from sassperf.isa.kernel import Block
 from sassperf.machine.names import parse_arch
 
-Figure = Annotated[float, Meta(ge=0, lt=1e60)]
-Positive = Annotated[float, Meta(gt=0, lt=1e60)]
+Figure = Annotated[float, Meta(ge=0, lt=1e300)]
+Positive = Annotated[float, Meta(gt=0, lt=1e300)]
 Size = Annotated[int, Meta(ge=1, lt=2**31)]
-Role = Literal["hot", "cold", "remainder", "straight-line"]
-Length = Literal["known", "main", "fill", "once"]
-"""How a loop's iterations are counted: the code or the launch says, or they are many, few or one."""
+Length = Literal["known", "stand-in", "guessed"]
+"""What decides a loop's iterations: the code or the launch, a parameter's stand-in, or a default."""
 
 
 class Work(Struct, kw_only=True, omit_defaults=True, frozen=True):
-    """What one warp does in one iteration, counted so that a compiler's choices change it little."""
+    """What a warp does, counted so that a compiler's choices change it little."""
 
     tensor_macs: Figure = 0
-    accumulators: int = 0
-    """The registers that MMAs write."""
     scalar_macs: Figure = 0
     """A lone product or sum counts a half, so fusing them changes nothing."""
-    space: str | None = None
-    """`global`, or `shared` for a loop that leaves global memory alone."""
     loaded: Figure = 0
-    """Bytes from addresses that move between iterations, so hoisting and spills change nothing."""
+    """Bytes of global memory."""
     stored: Figure = 0
-    accesses: Figure = 0
-    """The instructions that move those bytes."""
-    step: int = 0
-    """How far the counter that ends the loop moves; 0 if none was found."""
+    atomic: Figure = 0
+    shared: Figure = 0
+    """Bytes of shared memory, either way."""
     operations: Figure = 0
     """Instructions other than moves, spills and loop control."""
 
@@ -42,26 +34,28 @@ class Work(Struct, kw_only=True, omit_defaults=True, frozen=True):
     def macs(self) -> float:
         return self.tensor_macs or self.scalar_macs
 
+    @property
+    def written(self) -> float:
+        return self.stored + self.atomic
 
-class LoopProfile(Struct, kw_only=True, omit_defaults=True, frozen=True):
-    """A loop, or the code outside loops as one iteration. Counts are per warp and iteration."""
 
-    role: Role
+class LoopSummary(Struct, kw_only=True, omit_defaults=True, frozen=True):
+    """A loop with those inside it, or the code outside loops. Counts are per warp and iteration."""
+
     start: int
     end: int
+    parent: int | None = None
+    """The start of the loop around it."""
     file: str | None = None
     line: int | None = None
+    hot: bool = False
     warps: Size
     cycles: Positive
     own_cycles: Figure = 0
-    """Without the loops of unknown length inside it. With a launch: all its time, without any inner loop."""
-    length: Length = "known"
-    holder: int | None = None
-    """The start of the nearest loop of unknown length around it."""
-    runs: Figure = 1
-    """For each iteration of its holder: its iterations if they are known, or else how often it is entered."""
-    beside: bool = False
-    """Other warps run it beside the main loop, whose time shows if it holds them up."""
+    """Its part of the run's cycles, without the loops inside it."""
+    length: Length
+    iterations: Figure = 1
+    """Of the mean warp in the whole run; 0 for a hot loop that the run passes by."""
     bottleneck: str
     tensor_occupancy: Figure = 0
     conflicts: Figure = 0
@@ -69,7 +63,6 @@ class LoopProfile(Struct, kw_only=True, omit_defaults=True, frozen=True):
     sectors: Figure = 0
     """Of global memory."""
     work: Work
-    """Without the loops of unknown length inside it."""
     mnemonics: dict[str, Figure]
     """0 for one that is only on a path which is not taken."""
     stalls: dict[str, Figure] = {}
@@ -81,30 +74,30 @@ class LoopProfile(Struct, kw_only=True, omit_defaults=True, frozen=True):
     """For each trait and finding, the source line or the address where it first shows."""
     assumptions: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        # msgspec knows a default by identity, and a string from a worker or the cache is a copy.
-        force_setattr(self, "length", sys.intern(self.length))
-
     @property
-    def is_hot(self) -> bool:
-        return self.role in ("hot", "straight-line")
+    def is_loop(self) -> bool:
+        return self.bottleneck != "no loop"
 
     @property
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.file else f"{self.start:#x}"
 
+    @property
+    def name(self) -> str:
+        return f"the loop at {self.place}" if self.is_loop else "the code outside loops"
 
-class LaunchProfile(Struct, kw_only=True, omit_defaults=True, frozen=True):
+
+class LaunchSummary(Struct, kw_only=True, omit_defaults=True, frozen=True):
     """A whole launch on the whole GPU."""
 
-    cycles: Positive
     microseconds: Figure
+    cycles_range: tuple[int, int] | None = None
+    cold: bool = True
     grid: Block
     waves: Figure
     bottleneck: str
-    tensor_occupancy: Figure = 0
     totals: dict[str, Figure]
-    """Instructions and traffic."""
+    """Warps, instructions, traffic, and the bytes of the buffers whose size is given."""
     stalls: dict[str, Figure] = {}
     """The launch's cycles, shared out by the reasons for which warps wait."""
     culprits: dict[str, Figure] = {}
@@ -112,10 +105,13 @@ class LaunchProfile(Struct, kw_only=True, omit_defaults=True, frozen=True):
     findings: dict[str, Figure] = {}
     """Cycles by lint rule."""
     places: dict[str, str] = {}
-    assumptions: tuple[str, ...] = ()
+    arguments: str = ""
+    """A digest of them."""
+    parameter_uses: dict[int, str] = {}
+    """By its offset, what each word of the parameters decides."""
 
 
-class KernelProfile(Struct, kw_only=True, omit_defaults=True, frozen=True):
+class KernelSummary(Struct, kw_only=True, omit_defaults=True, frozen=True):
     id: str = ""
     name: str
     arch: str
@@ -147,29 +143,58 @@ class KernelProfile(Struct, kw_only=True, omit_defaults=True, frozen=True):
     tensor_memory: int | None = None
     counted: bool = False
     """A profiler's counts stand in for its data."""
-    whole: LaunchProfile | None = None
-    outside: LoopProfile
-    """Without a launch, it includes the loops whose length the code gives."""
-    loops: tuple[LoopProfile, ...] = ()
+    cycles: Positive
+    """Of the launch, or else of one SM's blocks."""
+    unusable: str | None = None
+    assumptions: tuple[str, ...] = ()
+    work: Work
+    """Of the mean warp, from entry to exit."""
+    whole: LaunchSummary | None = None
+    outside: LoopSummary
+    loops: tuple[LoopSummary, ...] = ()
     """A hot one first."""
     input: str = ""
     """Never stored."""
+    stored: bool = False
+    """It comes from a baseline. Never stored."""
+    lent: bool = False
+    """Its launch is the other build's. Never stored."""
+    contents: dict[str, Any] = {}
+    """The Contents that its launch names. Not part of the readable file."""
     packed: bytes = b""
     """Its compressed record. Not part of the readable file."""
 
     def __post_init__(self) -> None:
-        guessed = {None, *(loop.start for loop in self.loops if loop.length != "known")}
-        if any(loop.holder not in guessed or loop.holder == loop.start for loop in self.loops):
-            raise ValueError("a loop's holder must be another of the kernel's loops")
+        spans = {loop.start: loop.end - loop.start for loop in self.loops}
+        inner = (loop for loop in self.loops if loop.parent is not None)
+        if any(spans.get(loop.parent or 0, 0) <= loop.end - loop.start for loop in inner):
+            raise ValueError("a loop's parent must be a longer one of the kernel's loops")
+
+    def around(self, loop: LoopSummary) -> list[LoopSummary]:
+        """The loops that hold it, outwards."""
+        parent = next((each for each in self.loops if each.start == loop.parent), None)
+        return [parent, *self.around(parent)] if parent else []
 
     @property
-    def hot(self) -> list[LoopProfile]:
+    def hot(self) -> list[LoopSummary]:
         """The hot loops, or the whole of a kernel that has none."""
-        return [loop for loop in self.loops if loop.is_hot] or [self.outside]
+        return [loop for loop in self.loops if loop.hot] or [self.outside]
 
     @property
-    def main(self) -> LoopProfile:
+    def main(self) -> LoopSummary:
         return self.loops[0] if self.loops else self.outside
+
+    @property
+    def uncertain(self) -> str | None:
+        return self.launch.uncertain if self.launch else None
+
+    @property
+    def count(self) -> int:
+        return (self.launch and self.launch.count) or 1
+
+    @property
+    def launched_warps(self) -> float:
+        return self.whole.totals.get("warps", 1) if self.whole else 1
 
     @property
     def key(self) -> tuple[str, str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from sassperf.compare.profiles import KernelProfile, LoopProfile
 from sassperf.compare.settings import Budget, CheckSettings
+from sassperf.compare.summaries.figures import KernelSummary, LoopSummary
 from sassperf.words import count, percent
 
 
-def violations_of(kernel: KernelProfile, settings: CheckSettings) -> tuple[str, ...]:
+def violations_of(kernel: KernelSummary, settings: CheckSettings) -> tuple[str, ...]:
     budgets = settings.budgets_for(kernel.name)
     hot = kernel.hot
     lists = (each for budget in budgets for each in _broken_lists(hot, budget))
@@ -16,7 +16,7 @@ def violations_of(kernel: KernelProfile, settings: CheckSettings) -> tuple[str, 
     )
 
 
-def _broken_numbers(hot: Sequence[LoopProfile], budgets: Sequence[Budget]) -> Iterator[str]:
+def _broken_numbers(hot: Sequence[LoopSummary], budgets: Sequence[Budget]) -> Iterator[str]:
     most = [each.max_cycles for each in budgets if each.max_cycles is not None]
     slowest = max(hot, key=lambda loop: loop.cycles)
     if most and slowest.cycles > most[-1]:
@@ -28,7 +28,7 @@ def _broken_numbers(hot: Sequence[LoopProfile], budgets: Sequence[Budget]) -> It
         yield f"tensor occupancy of {occupancy} at {busiest.place}, under the budget of {percent(least[-1])}"
 
 
-def _broken_lists(hot: Sequence[LoopProfile], budget: Budget) -> Iterator[str]:
+def _broken_lists(hot: Sequence[LoopSummary], budget: Budget) -> Iterator[str]:
     for wanted in budget.require:
         if not any(_uses(loop, wanted) for loop in hot):
             yield f"no hot loop has the required {wanted}"
@@ -42,15 +42,15 @@ def _broken_lists(hot: Sequence[LoopProfile], budget: Budget) -> Iterator[str]:
                 yield f"the hot loop at {loop.place} rests on the refused assumption {code}"
 
 
-def _refused_of_launch(kernel: KernelProfile, budgets: Sequence[Budget]) -> Iterator[str]:
+def _refused_of_launch(kernel: KernelSummary, budgets: Sequence[Budget]) -> Iterator[str]:
     refused = {code for budget in budgets for code in budget.refuse}
     named = {code for loop in kernel.hot for code in loop.assumptions}
-    for code in kernel.whole.assumptions if kernel.whole else ():
+    for code in kernel.assumptions if kernel.whole else ():
         if code not in named and not refused.isdisjoint((code, "any")):
             yield f"the launch rests on the refused assumption {code}"
 
 
-def _uses(loop: LoopProfile, wanted: str) -> list[float]:
+def _uses(loop: LoopSummary, wanted: str) -> list[float]:
     opcode, *modifiers = wanted.upper().split(".")
     forms = ((mnemonic.upper().split("."), times) for mnemonic, times in loop.mnemonics.items())
     return [times for parts, times in forms if parts[0] == opcode and set(modifiers) <= set(parts[1:])]

@@ -2,7 +2,7 @@
 
 import bz2
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.model_digest import model_digest
 from sassperf.analysis.workers import ordered_map
-from sassperf.compare.baselines import Baseline, Entry, companion_of, model_name, read_records
-from sassperf.compare.code import kernel_of
-from sassperf.compare.profiles import KernelProfile
-from sassperf.compare.profiling import Running, profile_kernel
+from sassperf.compare.baseline.files import Baseline, Entry, companion_of, model_name, read_records
+from sassperf.compare.summaries.figures import KernelSummary
+from sassperf.compare.summaries.kernels import Running, summarise_kernel
+from sassperf.compare.summaries.stored_code import kernel_of
 from sassperf.errors import InputError
 from sassperf.estimates import MODEL_VERSION
+from sassperf.isa.contents import Contents
 from sassperf.options import Options
 
 
@@ -26,8 +27,8 @@ class CannotCompareError(InputError):
 
 
 def current_kernels(
-    baseline: Baseline, entries: Sequence[Entry], new: Sequence[KernelProfile], running: Running
-) -> list[KernelProfile]:
+    baseline: Baseline, entries: Sequence[Entry], new: Sequence[KernelSummary], running: Running
+) -> list[KernelSummary]:
     """Those of `entries`, in order. One that is in `new` with the same code is not estimated twice."""
     if baseline.kernels is not None:
         dict(read_records(baseline, ()))  # Damage should show now, not at the next upgrade.
@@ -42,7 +43,9 @@ def current_kernels(
             wanted[entry.code].append(entry)
     tasks = ((entry, record) for code, record in read_records(baseline, wanted) for entry in wanted.pop(code))
     with closing(
-        ordered_map(partial(_estimate, baseline.path, baseline.options), tasks, running.jobs)
+        ordered_map(
+            partial(_estimate, baseline.path, baseline.options, baseline.contents), tasks, running.jobs
+        )
     ) as done:
         for kernel in done:
             known[kernel.identity] = kernel
@@ -51,12 +54,14 @@ def current_kernels(
     if missing := [entry.id for entry in entries if entry.identity not in known]:
         raise _cannot_compare(baseline, f"is another baseline's: it lacks {missing[0]}")
     return [
-        replace(known[entry.identity], id=entry.id, origin=entry.origin, input=str(baseline.path))
+        replace(
+            known[entry.identity], id=entry.id, origin=entry.origin, input=str(baseline.path), stored=True
+        )
         for entry in entries
     ]
 
 
-def with_code(baseline: Baseline, kernels: Iterable[KernelProfile]) -> list[KernelProfile]:
+def with_code(baseline: Baseline, kernels: Iterable[KernelSummary]) -> list[KernelSummary]:
     """Ready to be written again."""
     kernels = list(kernels)
     wanted = {kernel.code for kernel in kernels}
@@ -65,15 +70,16 @@ def with_code(baseline: Baseline, kernels: Iterable[KernelProfile]) -> list[Kern
     return [replace(kernel, packed=packed.get(kernel.code, b"")) for kernel in kernels]
 
 
-def _estimate(path: Path, options: Options, task: tuple[Entry, bytes]) -> KernelProfile:
+def _estimate(
+    path: Path, options: Options, contents: Mapping[str, Contents], task: tuple[Entry, bytes]
+) -> KernelSummary:
     entry, record = task
     try:
-        profile = profile_kernel(
-            KernelAnalysis(kernel_of(record, entry.name, str(path), entry.launch), options)
-        )
+        launch = entry.launch.launch(contents) if entry.launch else None
+        summary = summarise_kernel(KernelAnalysis(kernel_of(record, entry.name, str(path), launch), options))
     except Exception as error:  # Whatever the cause, the check cannot pass, and should say so plainly.
         raise InputError(str(path), f"cannot estimate the stored {entry.name} again: {error}") from None
-    return replace(profile, code=entry.code)
+    return replace(summary, code=entry.code, launch=entry.launch)
 
 
 def _cannot_compare(baseline: Baseline, fault: str) -> CannotCompareError:

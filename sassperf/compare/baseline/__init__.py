@@ -1,0 +1,1 @@
+"""The files of a baseline, which docs/baselines.md describes."""

@@ -1,0 +1,1 @@
+"""Finds the counterpart of each kernel, launch and loop in another build."""

@@ -1,0 +1,1 @@
+"""Judges a kernel against its counterpart and its budgets."""
