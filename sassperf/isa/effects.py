@@ -19,6 +19,7 @@ from sassperf.isa.operands import (
     RegisterOperand,
     is_predicate,
 )
+from sassperf.isa.properties import bytes_per_lane, opcodes
 
 _SLOTS = {"a": 0, "o": 0, "b": 1, "c": 2, "x": 2}
 _LEFT_OVER = Role("x")
@@ -104,6 +105,17 @@ def effects_of(operation: Operation) -> Effects:
     if results > 1:
         writes = tuple(dict.fromkeys(writes))
     return tuple.__new__(Effects, (tuple(dict.fromkeys(reads)), writes, slots, form.known, guarded, results))
+
+
+def constant_bytes(operation: Operation, constant: Constant) -> int:
+    """How many bytes of its bank an operand reads."""
+    if operation.opcode in opcodes("constant_load"):
+        return bytes_per_lane(operation)
+    form, free = _form(operation.opcode, operation.modifiers, False), 0
+    for operand in operation.operands[: operation.operands.index(constant) + 1]:
+        free = _use(form, free, operand, operation.operands)[0]
+    role = form.roles[free - 1] if free <= len(form.roles) else _LEFT_OVER
+    return 8 if "F32x2" in constant.suffixes else 4 * _width(form, operation.operands, role)
 
 
 def scalar_work_of(operation: Operation) -> ScalarWork | None:
