@@ -26,8 +26,9 @@ def without_parameters(name: str) -> str:
 
 
 def names_kernel(pattern: str | re.Pattern[str], name: str) -> bool:
-    """Whether a regular expression matches the mangled or the demangled name."""
-    return bool(re.search(pattern, name) or re.search(pattern, demangle(name)))
+    """Whether a regular expression matches the mangled or the demangled name, or is pasted from it."""
+    text = pattern if isinstance(pattern, str) else pattern.pattern
+    return bool(text in demangle(name) or re.search(pattern, name) or re.search(pattern, demangle(name)))
 
 
 def spellings(name: str) -> set[str]:

@@ -13,6 +13,7 @@ from sassperf.analysis.residency import choose_residency
 from sassperf.analysis.results import Relabel, Results
 from sassperf.analysis.workers import ordered_map
 from sassperf.core.setup import Setup
+from sassperf.demangle import names_kernel
 from sassperf.errors import InputError, SassperfError, UsageError
 from sassperf.estimates import Problem
 from sassperf.isa.kernel import Resources
@@ -27,6 +28,7 @@ from sassperf.readers.piece import Origin, Piece
 from sassperf.readers.problems import InputWarning, OtherArchError
 
 FEW_KERNELS = 8
+_LAUNCH_FIELDS = frozenset({"grid", "block", "cluster", "dynamic_shared", "parameters"})
 
 Result = TypeVar("Result")
 Work = Callable[[KernelAnalysis], Result]
@@ -47,6 +49,10 @@ class NoCode(Problem):
 
 class _ConfiguredGpuError(InputError):
     """The GPU or architecture that is configured for one kernel does not suit this code of it."""
+
+
+class _UnknownArchError(InputError):
+    """No table is for this code of a kernel."""
 
 
 class _Task(NamedTuple):
@@ -129,23 +135,38 @@ def analyse_all(
                 if progress:
                     progress()
     batch.results = _best_code(done, options)
-    batch.errors += map(problem_of, _unanswered(unsuited, [task for task, _ in done]))
+    _report_unsuited(unsuited, [task for task, _ in done], batch)
     batch.errors = list(dict.fromkeys(batch.errors))
+    if done and options.kernel is None:
+        batch.warnings += _idle_launches(options, {task.name for task, _ in done}, batch.errors)
     return batch
 
 
-def _unanswered(unsuited: list[InputError], done: list[_Task]) -> Iterator[InputError]:
-    """Code that the options do not suit is skipped quietly only where other code answers for it."""
+def _report_unsuited(unsuited: list[InputError], done: list[_Task], batch: Batch[Result]) -> None:
+    """Code that the options do not suit is an error unless other code answers for it."""
     inputs, kernels = {task.input for task in done}, {(task.input, task.name) for task in done}
+    skipped: dict[Problem, None] = {}
     for error in unsuited:
         if isinstance(error, NoSuchAddressError):
             answered = bool(done)
-        elif isinstance(error, _ConfiguredGpuError):
+        elif isinstance(error, _ConfiguredGpuError | _UnknownArchError):
             answered = (error.input, error.kernel) in kernels
         else:
             answered = error.input in inputs
-        if not answered:
-            yield error
+        if not isinstance(error, _UnknownArchError):
+            batch.errors += [] if answered else [problem_of(error)]
+        elif answered:
+            skipped[Problem(error.input, None, f"{error.input}: skipped some code: {error.cause}")] = None
+        else:
+            batch.errors.append(Problem(error.input, None, str(error)))
+    batch.warnings += skipped
+
+
+def _idle_launches(options: Options, names: set[str], errors: list[Problem]) -> Iterator[Problem]:
+    names = names | {error.kernel for error in errors if error.kernel}
+    for match, values in options.per_kernel:
+        if not _LAUNCH_FIELDS.isdisjoint(values) and not any(names_kernel(match, name) for name in names):
+            yield Problem("", None, f"the launch of [[kernel]] '{match}' is not used: no kernel matches it")
 
 
 def problem_of(error: InputError) -> Problem:
@@ -179,6 +200,8 @@ def _pieces_with_gpu(
                 unsuited.append(_ConfiguredGpuError(piece.input, str(error), kernel=piece.name))
             elif options.gpu or options.tables or (options.arch and options.per_kernel):
                 unsuited.append(OtherArchError(piece.input, str(error)))
+            elif piece.arch:
+                unsuited.append(_UnknownArchError(piece.input, str(error), kernel=piece.name))
             else:
                 batch.errors.append(problem_of(InputError(piece.input, str(error))))
         else:

@@ -35,7 +35,9 @@ def _fits(analysis: KernelAnalysis, warps: int, registers: int) -> bool:
     if warps > analysis.gpu.limits.warps:
         return False
     other = analysis.with_warps(warps).residency
-    room = occupancy(analysis.gpu, prod(other.block), registers, other.shared_per_block)
+    room = occupancy(
+        analysis.gpu, prod(other.block), registers, other.shared_per_block, barriers=analysis.listed.barriers
+    )
     return warps <= room.warps_per_sm and warps % other.block_warps == 0
 
 

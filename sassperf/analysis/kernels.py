@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sassperf.analysis.hardware import choose_gpu
 from sassperf.analysis.launch_setting import choose_launch, residency_of_launch
 from sassperf.analysis.loops import LoopAnalysis
+from sassperf.analysis.parameter_types import typed
 from sassperf.analysis.residency import DEFAULT_THREADS, choose_residency
 from sassperf.assumptions import Assumption
 from sassperf.cfg.loops import Loop, find_loops
@@ -80,7 +81,9 @@ class KernelAnalysis:
             )
         self.setup = Setup(
             self.residency.block,
-            {**dict(enumerate(launch.parameters or () if launch else ())), **options.parameters},
+            typed(
+                kernel, dict(enumerate(launch.parameters or () if launch else ())) | {**options.parameters}
+            ),
             options.branches,
             tcgen05_shape(options.tcgen05),
             shape_known=self.residency.block_source in ("flag", "required", "launch"),
@@ -209,7 +212,7 @@ class KernelAnalysis:
     @property
     def _resources(self) -> Resources:
         """Code that never touches shared memory is launched without any."""
-        resources = self.listed.resources
+        resources = replace(self.listed.resources, barriers=self.listed.barriers)
         if resources.dynamic_shared is None and resources.registers is not None:
             shared = opcodes(
                 "shared", "generic", "async_copy", "mbarrier_other", "tensor_store", "bulk_store"

@@ -32,14 +32,21 @@ def choose_launch(
             return None
         block = choose_residency(kernel.resources, gpu, options, threads_needed).block
         launch = Launch(options.grid, block, dynamic_shared=kernel.resources.dynamic_shared or 0)
+    resources, grid, block = kernel.resources, options.grid or launch.grid, options.block or launch.block
     cluster = options.cluster or launch.cluster
-    if cluster == (1, 1, 1):
-        cluster = kernel.resources.cluster or cluster
+    if cluster in ((1, 1, 1), resources.cluster):
+        cluster = resources.cluster_shape or resources.cluster or cluster
+    if resources.grid_of_clusters:
+        x, y, z = cluster = (cluster, 1, 1) if isinstance(cluster, int) else cluster
+        grid = grid[0] * x, grid[1] * y, grid[2] * z
+    # CUDA Tile kernels, and others that state their block, are launched with a block of 1.
+    if block == (1, 1, 1):
+        block = resources.required_block or block
     return replace(
         launch,
-        grid=options.grid or launch.grid,
-        block=options.block or launch.block,
-        cluster=_cluster_in(cluster, options.grid or launch.grid),
+        grid=grid,
+        block=block,
+        cluster=_cluster_in(cluster, grid),
         dynamic_shared=launch.dynamic_shared if options.dynamic_shared is None else options.dynamic_shared,
     )
 
@@ -69,7 +76,7 @@ def residency_of_launch(kernel: Kernel, launch: Launch, gpu: Gpu, options: Optio
         )
         guesses.append(Assumption("resource-unknown", message))
     shared = (resources.static_shared or 0) + launch.dynamic_shared
-    room = occupancy(gpu, threads, registers, shared, cluster, resources.tensor_memory or 0)
+    room = occupancy(gpu, threads, registers, shared, cluster, resources.tensor_memory or 0, kernel.barriers)
     if room.limited_by == "shared" and not room.blocks_per_sm:
         most = gpu.limits.shared - gpu.limits.shared_reserved
         raise UsageError(

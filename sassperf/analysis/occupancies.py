@@ -45,6 +45,7 @@ def launch_occupancy(
     cluster: int,
     guesses: Sequence[Assumption] = (),
     tensor_memory: int = 0,
+    barriers: int = 0,
 ) -> LaunchOccupancy:
     guesses = [*guesses, *cluster_guesses(gpu, cluster)]
     if registers is None:
@@ -54,7 +55,7 @@ def launch_occupancy(
     if gpu.stands_in_for:
         guesses.append(Assumption("stand-in-table", f"{gpu.name} is {gpu.validation_text}"))
     registers, shared = registers or 0, shared or 0
-    room = occupancy(gpu, threads, registers, shared, cluster, tensor_memory)
+    room = occupancy(gpu, threads, registers, shared, cluster, tensor_memory, barriers)
     return LaunchOccupancy(
         arch=gpu.stands_in_for or gpu.arch,
         gpu=gpu.name,
@@ -67,7 +68,9 @@ def launch_occupancy(
         max_warps_per_sm=gpu.limits.warps,
         limited_by=room.limited_by,
         blocks_allowed=room.blocks_allowed,
-        one_more_block=_budgets(gpu, threads, registers, shared, room.blocks_per_sm + 1, tensor_memory),
+        one_more_block=_budgets(
+            gpu, threads, registers, shared, room.blocks_per_sm + 1, tensor_memory, barriers
+        ),
         active_clusters=room.active_clusters,
         sms=gpu.chip.sms,
         sm_share=round(room.sm_share, 4),
@@ -75,8 +78,10 @@ def launch_occupancy(
     )
 
 
-def kernel_occupancy(analysis: KernelAnalysis, registers: int | None, shared: int | None) -> LaunchOccupancy:
-    """`registers` and `shared`, where given, replace the kernel's own."""
+def kernel_occupancy(
+    analysis: KernelAnalysis, registers: int | None, shared: int | None, barriers: int | None = None
+) -> LaunchOccupancy:
+    """`registers`, `shared` and `barriers`, where given, replace the kernel's own."""
     kernel, residency = analysis.listed, analysis.residency
     resources = kernel.resources
     guesses = block_guesses(residency.block, residency.block_source)
@@ -101,6 +106,7 @@ def kernel_occupancy(analysis: KernelAnalysis, registers: int | None, shared: in
         residency.cluster,
         guesses,
         resources.tensor_memory or 0,
+        kernel.barriers if barriers is None else barriers,
     )
     return replace(found, input=kernel.input, name=kernel.name, arch=analysis.arch)
 
@@ -110,7 +116,7 @@ def _unknown(resource: str, flag: str) -> Assumption:
 
 
 def _budgets(
-    gpu: Gpu, threads: int, registers: int, shared: int, blocks: int, columns: int
+    gpu: Gpu, threads: int, registers: int, shared: int, blocks: int, columns: int, barriers: int
 ) -> dict[Limiter, int]:
     def fits(registers: int, shared: int, columns: int = 0) -> bool:
         return occupancy(gpu, threads, registers, shared, tensor_memory=columns).blocks_per_sm >= blocks
@@ -125,6 +131,8 @@ def _budgets(
     if not fits(0, 0, columns):
         # Columns are allocated in powers of two.
         budgets["tensor_memory"] = 1 << (gpu.limits.tensor_memory // blocks).bit_length() - 1
+    if 0 < gpu.limits.barriers < barriers * blocks:
+        budgets["barriers"] = max(gpu.limits.barriers // blocks, 1)
     return budgets
 
 

@@ -10,7 +10,7 @@ from sassperf.machine.model import Gpu
 
 _SMS_IN_TPC = 2
 
-Limiter = Literal["warps", "registers", "shared", "blocks", "tensor_memory"]
+Limiter = Literal["warps", "registers", "shared", "blocks", "tensor_memory", "barriers"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,13 @@ class Occupancy:
 
 
 def occupancy(
-    gpu: Gpu, threads: int, registers: int, shared: int, cluster: int | None = None, tensor_memory: int = 0
+    gpu: Gpu,
+    threads: int,
+    registers: int,
+    shared: int,
+    cluster: int | None = None,
+    tensor_memory: int = 0,
+    barriers: int = 0,
 ) -> Occupancy:
     """`registers` is per thread; `shared` is static plus dynamic bytes, without the driver's part.
 
@@ -48,6 +54,8 @@ def occupancy(
         allowed["shared"] = limits.shared // allocated
     if tensor_memory and limits.tensor_memory:
         allowed["tensor_memory"] = limits.tensor_memory // tensor_memory
+    if barriers > 1 and limits.barriers:  # Every block has room for one.
+        allowed["barriers"] = limits.barriers // barriers
     limited_by = min(allowed, key=allowed.__getitem__)
     blocks = allowed[limited_by]
     clusters, share = fill_with_clusters(gpu, blocks, cluster)

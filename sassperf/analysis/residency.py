@@ -67,9 +67,8 @@ def choose_residency(
     dynamic = resources.dynamic_shared if options.dynamic_shared is None else options.dynamic_shared
     shared = (resources.static_shared or 0) + (dynamic or 0)
     cluster = options.cluster_blocks or resources.cluster or 1
-    room = occupancy(
-        gpu, prod(block), resources.registers or 0, shared, cluster, resources.tensor_memory or 0
-    )
+    columns, barriers = resources.tensor_memory or 0, resources.barriers or 0
+    room = occupancy(gpu, prod(block), resources.registers or 0, shared, cluster, columns, barriers)
     guesses = block_guesses(block, block_source) + cluster_guesses(gpu, cluster)
 
     if options.warps is not None:

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--registers", type=int, metavar="N", help="registers per thread")
     add("--shared", type=int, metavar="BYTES", help="all shared memory of a block, static and dynamic")
     add("--dynamic-shared", type=int, metavar="BYTES", help="shared memory beyond the kernel's static part")
+    add("--barriers", type=int, choices=range(17), metavar="N", help="named barriers that a block uses")
     add("--cluster", type=int, metavar="N", help="blocks in a cluster")
     flags.add_selection(parser, loops=False)
     flags.add_running(parser)
@@ -45,7 +46,12 @@ def _of_flags(arguments: argparse.Namespace, options: Options) -> int:
     shared = options.dynamic_shared if arguments.shared is None else arguments.shared
     gpu = choose_gpu(None, options)
     found = launch_occupancy(
-        gpu, prod(options.block), arguments.registers, shared, options.cluster_blocks or 1
+        gpu,
+        prod(options.block),
+        arguments.registers,
+        shared,
+        options.cluster_blocks or 1,
+        barriers=arguments.barriers or 0,
     )
     print(json_document((), **asdict(found)) if arguments.format == "json" else occupancy_table(found))
     return DONE
@@ -56,7 +62,12 @@ def _of_kernels(arguments: argparse.Namespace, options: Options) -> int:
         batch = analyse_all(
             arguments.files,
             options,
-            partial(kernel_occupancy, registers=arguments.registers, shared=arguments.shared),
+            partial(
+                kernel_occupancy,
+                registers=arguments.registers,
+                shared=arguments.shared,
+                barriers=arguments.barriers,
+            ),
             arguments.jobs,
             relabel=lambda found, input, name: replace(found, input=input, name=name),
             progress=progress,

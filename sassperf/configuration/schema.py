@@ -112,6 +112,7 @@ def configuration_of(document: Any, file: Path, prefix: str = "") -> Configurati
         if (version := _convert(document, _Version).version) > VERSION:
             raise UsageError(f"version: {version} needs a newer sassperf; this one reads version {VERSION}")
         top = _convert(document, _File)
+        top = msgspec.structs.replace(top, kernel=tuple(map(_with_pattern, top.kernel)))
         kernels = {f"kernel[{number}].": each for number, each in enumerate(top.kernel, 1)}
         for key, kernel in kernels.items():
             _checked(key + "match", kernel.match, _check_pattern)
@@ -152,6 +153,12 @@ def _checked(key: str, value: Value, check: Callable[[Any], object]) -> Value:
     except UsageError as error:
         raise UsageError(f"{key}: {error}") from None
     return value
+
+
+def _with_pattern(kernel: _Kernel) -> _Kernel:
+    """A pasted name with a pointer to a pointer is no regular expression, and is made one."""
+    is_pasted = kernel.match.endswith(")") and re.search(r"(?<!\\)\*\*", kernel.match)
+    return msgspec.structs.replace(kernel, match=re.escape(kernel.match)) if is_pasted else kernel
 
 
 def _check_pattern(text: str) -> None:

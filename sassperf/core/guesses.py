@@ -30,7 +30,7 @@ _MESSAGES = {
     "switch-case": "the case that runs at {} is unknown; the one of middle length is taken",
     "inner-loop-trips": "one iteration is counted for each inner loop of unknown length: {}",
     "inner-loop-cut": "only the first iterations are counted for each inner loop too long to run out: {}",
-    "call-not-followed": "what is called at {} is not in the listing, or recurses, and its time is left out",
+    "call-not-followed": "what is called at {} cannot be found, or recurses, and its time is left out",
     "loop-not-reached": "no thread of this block gets past {} to the loop; all are taken to",
     "threads-assumed": "which threads get past {} to the loop rests on a guess",
     "tensor-map-unknown": "the tensor maps used at {} are not among the known parameters; "

@@ -31,7 +31,7 @@ def inputs_of(kernel: Kernel, program: Program, setup: Setup) -> _native.Inputs:
     # In a launch, unknown pointers lie apart, so that one array is not taken for a copy of another.
     wide = [offset for offset, size in kernel.resources.parameters if size == POINTER_BYTES]
     stand_ins = {offset + 4: number << 8 if setup.grid else 0 for number, offset in enumerate(wide, 1)}
-    inputs.stand_ins = stand_ins | {layout.block + 4 * axis: _UNKNOWN_GRID for axis in range(3, 6)}
+    inputs.stand_ins = stand_ins | {layout.grid + 4 * axis: _UNKNOWN_GRID for axis in range(3)}
     inputs.block, inputs.cluster = setup.block, setup.cluster
     if setup.grid:
         inputs.grid = setup.grid
@@ -72,7 +72,7 @@ def _driver_bytes(layout: BankLayout, setup: Setup) -> Iterator[tuple[int, bytes
     if grid := setup.grid:
         cluster = setup.cluster
         fields += [
-            (layout.block + 12, "3I", grid),
+            (layout.grid, "3I", grid),
             (layout.parameter_pointer, "2I", (layout.parameters, _native.PARAMETER_WINDOW)),
             (layout.bank_pointer, "2I", (0, _native.PARAMETER_WINDOW)),
             (layout.dynamic_shared, "I", (setup.dynamic_shared or 0,)),

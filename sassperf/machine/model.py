@@ -97,6 +97,8 @@ class Limits:
     """The most blocks in a cluster; 1 where there are no clusters."""
     tensor_memory: int = 0
     """Its columns; 0 where there is none."""
+    barriers: int = 0
+    """Named barriers, of which a block claims up to 16; 0 where they limit nothing."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,7 +46,7 @@ _LARGEST = 2**24
 _LARGEST_SIZE = 2**30
 # Counts and rates are divided by, so they cannot be 0; a delay can.
 _POSITIVE = re.compile(
-    r"(peaks|scalar_peaks|chip)\..*|limits\.(?!shared_reserved|tensor_memory).*"
+    r"(peaks|scalar_peaks|chip)\..*|limits\.(?!shared_reserved|tensor_memory|barriers).*"
     r"|.*(schedulers|banks|per_cycle)"
 )
 _QUOTED = re.compile(r"""\(["'].*\)(?=.* \(at )|(?<=key )["'].*["']""")

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from sassperf.machine.catalog import is_known
+
 _NAME = re.compile(r"sm_(\d{2,3})[af]?\b")
 _HEADER = re.compile(
     r"(?:\.target\s++|code for |arch = )(sm_\d{2,3}[af]?)\b"
@@ -34,7 +36,8 @@ def preference(arch: str | None, wanted: Sequence[str], named: str | None = None
     numbers = _numbers(tuple(wanted))
     place = numbers.index(number) if number in numbers else 0
     cannot_run = variant == "a" and place > 0
-    return arch != named, cannot_run, place, -number, {"a": 0, "f": 1}.get(variant, 2)
+    is_unknown = bool(number) and not is_known(str(arch))
+    return arch != named, cannot_run, place, is_unknown, -number, {"a": 0, "f": 1}.get(variant, 2)
 
 
 @lru_cache(maxsize=64)

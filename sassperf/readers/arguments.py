@@ -52,6 +52,8 @@ def _why_not(argument: Argument, size: int) -> str | None:
             return "which is no integer's size; give `bytes`"
         case int() if not -(256**size) // 2 <= argument < 256**size:
             return f"which cannot hold {argument}"
+        case float() if argument.is_integer() and not _why_not(int(argument), size):
+            return None  # It may stand for an integer.
         case float() if size not in _FLOATS:
             return "which is no float's size; give `bytes`"
         case float():

@@ -29,6 +29,8 @@ class Kind(IntEnum):
     INDIRECT_BRANCH_TARGETS = 0x34
     CTA_PER_CLUSTER = 0x3D
     KPARAM_INFO_V2 = 0x45
+    NUM_BARRIERS = 0x4C
+    BLOCKS_ARE_CLUSTERS = 0x5B
 
 
 class Attribute(NamedTuple):
@@ -44,6 +46,8 @@ def attributes_in(section: bytes) -> Iterator[Attribute]:
         if form == _SIZED:
             yield Attribute(kind, words_of(section[position : position + size]))
             position += size
+        else:
+            yield Attribute(kind, (size,))
 
 
 def words_of(data: bytes) -> tuple[int, ...]:
@@ -66,6 +70,9 @@ def resources_of(attributes: Sequence[Attribute], registers: int | None, shared:
         max_threads=prod(most) if most else None,
         cluster=prod(cluster) if cluster else None,
         parameters=_parameters(attributes),
+        barriers=next((words[0] for kind, words in attributes if kind == Kind.NUM_BARRIERS and words), None),
+        cluster_shape=cluster if cluster and prod(cluster) > cluster[0] else None,
+        grid_of_clusters=any(kind == Kind.BLOCKS_ARE_CLUSTERS for kind, _ in attributes) or None,
     )
 
 

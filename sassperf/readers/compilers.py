@@ -11,7 +11,7 @@ from sassperf.errors import InputError
 from sassperf.isa.instruction import Instruction, SourceLine
 from sassperf.readers import limits
 from sassperf.readers.architectures import arch_number, declared_arch
-from sassperf.readers.assembly import read_assembly
+from sassperf.readers.callees import read_with_callees
 from sassperf.readers.containers import split_container
 from sassperf.readers.cubins import PTX_LINES, disassemble
 from sassperf.readers.piece import Piece
@@ -164,5 +164,5 @@ def _read_ptx(piece: Piece) -> tuple[Instruction, ...]:
     """nvdisasm names the copy of the PTX inside the cubin, where the user's file is meant."""
     return tuple(
         instruction._replace(sources=tuple(SourceLine(piece.input, line) for _, line in instruction.sources))
-        for instruction in read_assembly(piece)
+        for instruction in read_with_callees(piece)
     )

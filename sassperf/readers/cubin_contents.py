@@ -1,12 +1,14 @@
 """What a cubin holds beside its instructions: which functions are kernels, their resources and constants."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
 from sassperf.isa.launch import Variable
 from sassperf.readers.attributes import Kind, attributes_in, jump_targets, own_shared, resources_of
 from sassperf.readers.elf import Elf, Section
+from sassperf.readers.linking import reached_from
 from sassperf.readers.piece import Piece
 
 _TEXT = ".text."
@@ -33,6 +35,13 @@ class CubinContents:
         }
         """Each kernel's place in the symbol table. Device functions are not among them."""
 
+    def callees_of(self, kernels: Iterable[int]) -> list[int]:
+        """The functions with sections of their own that these reach, by their places in the symbol table."""
+        if sum(each.name.startswith(_TEXT) for each in self._elf.sections) == len(self.kernels):
+            return []
+        reached = (index for kernel in kernels for index in reached_from(self._elf, kernel))
+        return sorted(set(reached).difference(self.kernels.values()))
+
     def is_whole(self, piece: Piece) -> bool:
         """Whether the text has every word of the function's code."""
         section = self._elf.by_name.get(_TEXT + piece.name)
@@ -44,13 +53,18 @@ class CubinContents:
         registers = self._registers.get(self.kernels[piece.name])
         if registers is None:
             registers = sections[_TEXT + piece.name].info >> _REGISTERS_SHIFT or None
+        if registers and piece.callees and not self._elf.is_linked:  # The linker would add their needs.
+            names = {callee.name for callee in piece.callees}
+            own = (index for index, symbol in enumerate(self._elf.symbols) if symbol.name in names)
+            registers = max([registers, *(self._registers.get(index, 0) for index in own)])
         shared = section.size if (section := sections.get(f".nv.shared.{piece.name}")) else 0
         if self._elf.is_linked:
             shared = own_shared(shared, piece.arch)
         banks = {**self._banks.get(None, {}), **self._banks.get(piece.name, {})}
         return replace(
             piece,
-            text=piece.text if self._elf.is_linked else _RELOCATED.sub(self._place_constant, piece.text),
+            text=self._placed(piece.text),
+            callees=tuple(each._replace(text=self._placed(each.text)) for each in piece.callees),
             resources=resources_of(attributes, registers, shared),
             lists_parameters=True,
             constants=tuple(sorted(banks.items())),
@@ -70,6 +84,9 @@ class CubinContents:
                 elif section in _VARIABLES:
                     found.append(Variable(symbol.name, None, _VARIABLES[section] + symbol.value, symbol.size))
         return tuple(found)
+
+    def _placed(self, text: str) -> str:
+        return text if self._elf.is_linked else _RELOCATED.sub(self._place_constant, text)
 
     def _content(self, name: str) -> bytes:
         section = self._elf.by_name.get(name)

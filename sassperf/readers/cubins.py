@@ -42,7 +42,8 @@ def read_cubin(cubin: Path, selection: Selection, lines: str = SOURCE_LINES) -> 
             return
         flags = ["--print-code", "--print-instruction-encoding", "--no-dataflow", lines]
         if len(wanted) < len(contents.kernels):
-            flags += ["--cuda-function-index", ",".join(map(str, wanted.values()))]
+            functions = [*wanted.values(), *contents.callees_of(wanted.values())]
+            flags += ["--cuda-function-index", ",".join(map(str, functions))]
         yield from _disassemble(cubin.absolute(), contents, wanted, flags, selection)
     except ValueError as error:
         yield InputError(selection.input, f"the cubin {error}")

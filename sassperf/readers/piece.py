@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sassperf.errors import InputError
 from sassperf.isa.instruction import Instruction
-from sassperf.isa.kernel import UNNAMED, Kernel, Resources
+from sassperf.isa.kernel import UNNAMED, Kernel, Resources, barriers_named
 from sassperf.isa.launch import Launch, Variable
 from sassperf.readers import limits
 from sassperf.readers.arguments import misfit, misfit_variables
@@ -22,6 +22,15 @@ class Origin(NamedTuple):
 
     def error(self, cause: str, kernel: str, kind: type[InputError] = InputError) -> InputError:
         return kind(self.input, f"{self.label}: {cause}", kernel=kernel)
+
+
+class Callee(NamedTuple):
+    """A function that has a section of its own."""
+
+    name: str
+    text: str
+    distance: int
+    """In lines of the listing, from the kernel's text to its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +55,7 @@ class Piece:
     variables: tuple[Variable, ...] = ()
     launch: Launch | None = None
     origin: Origin | None = None
+    callees: tuple[Callee, ...] = ()
     private: bool = False
     """Whether messages must not quote the text."""
 
@@ -74,12 +84,16 @@ class Piece:
             return self.error("the kernel has no instructions")
         has_start = self.name != UNNAMED or "/*0000*/" in self.text
         fragment = not has_start or instructions[0].address != 0
+        resources = self.resources
+        # So a kernel is the same whether or not its input has the count.
+        if resources.barriers is not None and resources.barriers == barriers_named(instructions):
+            resources = replace(resources, barriers=None)
         return Kernel(
             self.input,
             self.name,
             self.arch,
             instructions,
-            self.resources,
+            resources,
             fragment,
             self.compiler,
             self.metadata,

@@ -43,6 +43,8 @@ class ResourceSections:
         registers = self._registers.get(piece.name)
         if registers is None and (match := _SECTION_REGISTERS.search(piece.text, 0, _HEADER_CHARACTERS)):
             registers = int(match[1])
+        if registers and not self._linked:  # The linker would add the callees' needs.
+            registers = max([registers, *(self._registers.get(each.name, 0) for each in piece.callees)])
         is_listed = piece.name in self._attributes
         shared = self._shared.get(piece.name, 0 if is_listed else None)
         if shared and self._linked:
@@ -64,4 +66,6 @@ def _words(body: str) -> tuple[int, ...]:
         width = _WIDTHS[directive]
         for number in _NUMBER.findall(values) if values.startswith("0x") else ["0"]:
             data += int(number, 16).to_bytes(4, "little")[:width]
+    if len(data) <= _ATTRIBUTE_HEADER_BYTES:  # A small value stands in the header itself.
+        return (int.from_bytes(data[2:], "little"),)
     return words_of(bytes(data[_ATTRIBUTE_HEADER_BYTES:]))

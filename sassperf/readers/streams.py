@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from itertools import chain, islice
 from pathlib import Path
@@ -27,6 +27,8 @@ from sassperf.readers.text import CHUNK, blocks_of, decode, whole_text
 from sassperf.readers.triton import launch_beside, with_launch
 
 _GZIP = b"\x1f\x8b"
+# A frame, or one to be skipped before it.
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _PROFILE = b"NVR\0"
 _CUBIN = re.compile(rb"\x7fELF.{14}\xbe\x00", re.DOTALL)
 # ELF, an archive, a fatbin, a Windows executable and a Windows object.
@@ -91,14 +93,34 @@ def _open(input: Path | NamedBytes | None) -> AbstractContextManager[BinaryIO]:
 def _split_stream(stream: BinaryIO, path: Path | None, selection: Selection) -> Reading:
     """`path` is where tools can read the same bytes, if anywhere."""
     first = stream.read(CHUNK)
-    if not first.startswith(_GZIP):
+    unpack = _gunzipped if first.startswith(_GZIP) else _unzstd if _ZSTD.match(first) else None
+    if unpack is None:
         yield from _split_blocks(chain([first], blocks_of(stream)), path, selection)
         return
     # A pipe cannot be wound back to the header, so the compressed bytes are kept.
     with TemporaryDirectory(prefix="sassperf-") as scratch:
-        packed = path or _copy(chain([first], blocks_of(stream)), Path(scratch, "input.gz"), selection.input)
-        with gzip.open(packed) as unpacked:
-            yield from _split_blocks(blocks_of(unpacked), None, selection)
+        packed = path or _copy(chain([first], blocks_of(stream)), Path(scratch, "input"), selection.input)
+        with closing(unpack(packed)) as blocks:
+            yield from _split_blocks(blocks, None, selection)
+
+
+def _gunzipped(path: Path) -> Generator[bytes, None, None]:
+    with gzip.open(path) as file:
+        yield from blocks_of(file)
+
+
+def _unzstd(path: Path) -> Generator[bytes, None, None]:
+    """Nsight Compute's `.ncu-repz` is a report in this form."""
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    try:
+        with zstd.open(path) as file:
+            yield from blocks_of(file)
+    except zstd.ZstdError as error:
+        raise OSError(str(error)) from None
 
 
 def _split_blocks(blocks: Iterator[bytes], path: Path | None, selection: Selection) -> Reading:

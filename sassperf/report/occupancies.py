@@ -12,11 +12,13 @@ _RESOURCES = {
     "registers": "registers",
     "shared": "shared memory",
     "tensor_memory": "tensor memory",
+    "barriers": "named barriers",
 }
 _UNITS = {
     "registers": "registers a thread",
     "shared": "bytes of shared memory",
     "tensor_memory": "columns of tensor memory",
+    "barriers": "named barriers",
 }
 
 

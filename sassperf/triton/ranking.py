@@ -151,6 +151,9 @@ def _estimate(gpu: str, input: Launched) -> KernelEstimate | _Failure:
         return _Failure(str(error), runs=True)
     if not report.kernels:
         return _Failure("; ".join(problem.message for problem in report.errors), runs=True)
+    launch = report.kernels[0].launch
+    if launch and launch.unusable:  # Its time may be far too low, and would rank it first.
+        return _Failure(f"has no usable estimate: {launch.unusable}", runs=True)
     return report.kernels[0]
 
 

@@ -6,11 +6,7 @@ from typing import Any
 import triton
 
 from sassperf.errors import UsageError
-from sassperf.estimates import KernelEstimate
 from sassperf.triton.ranking import rank_configs
-
-# Assumptions which say that the kernel could not be followed to its end.
-_UNFINISHED = ("deadlock-broken", "launch-cut")
 
 
 def autotune(
@@ -36,13 +32,13 @@ def autotune(
         def prune(candidates: list[Any], positional: Mapping[str, Any], /, **keywords: Any) -> list[Any]:
             if own_prune:
                 candidates = list(own_prune(candidates, positional, **keywords))
-            if len(candidates) <= top:
+            # `torch.compile` traces this function without the grid, and no launch can be estimated then.
+            if len(candidates) <= top or "grid" not in keywords:
                 return candidates
             grid = keywords.pop("grid")
             keywords.pop("warmup", None)
             ranking = rank_configs(kernel, candidates, grid, tuple(positional.values()), keywords, gpu)
             unknown = [each.config for each in ranking.rejected if each.runs]
-            unknown += [config for config, estimate in ranking[top:] if _is_unfinished(estimate)]
             # If none can run, Triton gets to say so in its usual way.
             return [each.config for each in ranking[:top]] + unknown or candidates
 
@@ -50,7 +46,3 @@ def autotune(
         return triton.autotune(list(configs), key, prune_configs_by=chosen, **options)(kernel)
 
     return decorate
-
-
-def _is_unfinished(estimate: KernelEstimate) -> bool:
-    return any(each.code in _UNFINISHED for each in estimate.assumptions)

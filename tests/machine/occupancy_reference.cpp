@@ -13,12 +13,11 @@ int main() {
     device.sharedMemPerBlock = 48 * 1024;
     device.numSms = 1;
     kernel.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
-    kernel.numBlockBarriers = 1;
     int threads;
-    while (scanf("%d %d %d %zu %zu %d %d %zu", &device.computeMajor, &device.computeMinor,
+    while (scanf("%d %d %d %zu %zu %d %d %zu %d", &device.computeMajor, &device.computeMinor,
                  &device.maxThreadsPerMultiprocessor, &device.sharedMemPerMultiprocessor,
                  &device.sharedMemPerBlockOptin, &threads, &kernel.numRegs,
-                 &kernel.maxDynamicSharedSizeBytes) == 8) {
+                 &kernel.maxDynamicSharedSizeBytes, &kernel.numBlockBarriers) == 9) {
         device.reservedSharedMemPerBlock = device.sharedMemPerMultiprocessor - device.sharedMemPerBlockOptin;
         cudaOccResult result;
         if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &kernel, &state, threads,

@@ -259,3 +259,10 @@ def test_a_buffer_takes_a_type_by_any_of_its_names():
     assert (Buffer("i8", (2, 3, 4)).stride(), Buffer("fp8e4nv", 5).element_size()) == ((12, 4, 1), 1)
     with pytest.raises(UsageError, match="'quad' is no type"):
         Buffer("quad", 1)
+
+
+def test_autotune_keeps_all_where_torch_compile_gives_no_grid():
+    configs = [Config({"BLOCK": size}) for size in (16, 128, 256, 1024)]
+    own = {"early_config_prune": lambda configs, arguments, **_: configs[1:]}
+    kernel = autotune(configs, ["count"], top=1, prune_configs_by=own)(scale)
+    assert kernel.early_config_prune(configs, {"count": COUNT}, WHOLE=True) == configs[1:]

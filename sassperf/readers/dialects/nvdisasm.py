@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from sassperf.isa.kernel import UNNAMED
 from sassperf.readers.architectures import declared_arch
 from sassperf.readers.assembly import has_instructions, read_assembly
+from sassperf.readers.callees import with_callees
 from sassperf.readers.piece import Piece
 from sassperf.readers.resources import ResourceSections
 from sassperf.readers.text import sections
@@ -28,6 +29,7 @@ def split(chunks: Iterable[str], input: str, functions: bool = False) -> Iterato
     With `functions`, device functions are among them.
     """
     pieces: list[Piece] = []
+    callees: list[Piece] = []
     resources = ResourceSections()
     arch, previous = None, ""
     for heading, line, text in sections(chunks, input, (_SECTION, _ELF_TYPE)):
@@ -36,17 +38,21 @@ def split(chunks: Iterable[str], input: str, functions: bool = False) -> Iterato
             if has_instructions(text):
                 yield Piece(input, UNNAMED, arch, text, read_assembly, line)
         elif heading.re is _ELF_TYPE:
-            yield from map(resources.describe, pieces)
-            pieces, resources = [], ResourceSections(linked=heading[1] == "ET_EXEC")
+            yield from map(resources.describe, with_callees(pieces, callees))
+            pieces, callees, resources = [], [], ResourceSections(linked=heading[1] == "ET_EXEC")
             arch = declared_arch(previous[-_HEADER_CHARACTERS:]) or arch
         elif (name := _section_name(heading[1])).startswith(_TEXT):
             own_arch = arch or declared_arch(text[:_HEADER_CHARACTERS])
-            if functions or _is_kernel(text):
-                pieces.append(Piece(input, name.removeprefix(_TEXT), own_arch, text, read_assembly, line))
+            piece = Piece(input, name.removeprefix(_TEXT), own_arch, text, read_assembly, line)
+            is_kernel = _is_kernel(text)
+            if functions or is_kernel:
+                pieces.append(piece)
+            if not is_kernel:
+                callees.append(piece)
         else:
             resources.add(name, text)
         previous = text
-    yield from map(resources.describe, pieces)
+    yield from map(resources.describe, with_callees(pieces, callees))
 
 
 def _is_kernel(text: str) -> bool:

@@ -62,7 +62,8 @@ def launched_resources(result: Result, own: Resources) -> Resources:
     shared = result.whole("launch__shared_mem_per_block_static")
     shared = own.static_shared if shared is None else shared
     # The launch has run, so its block was allowed, even in a shape other than the one compiled for.
-    return replace(own, registers=registers, static_shared=shared, required_block=None)
+    # The profiler's grid counts blocks.
+    return replace(own, registers=registers, static_shared=shared, required_block=None, grid_of_clusters=None)
 
 
 def _device(result: Result) -> Device | None:

@@ -10,11 +10,11 @@ from sassperf.errors import InputError
 from sassperf.readers.cubin_contents import CubinContents
 from sassperf.readers.cubins import read_cubin, read_function
 from sassperf.readers.elf import Elf
+from sassperf.readers.linking import Function, link, reached_from
 from sassperf.readers.overlap import overlap
 from sassperf.readers.piece import Piece
 from sassperf.readers.profiles.container import Module
 from sassperf.readers.profiles.images import unloaded
-from sassperf.readers.profiles.linking import Function, link, reached_from
 from sassperf.readers.selection import Selection
 
 _KERNELS_HELD = 64

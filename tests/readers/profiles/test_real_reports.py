@@ -2,7 +2,9 @@
 
 import lzma
 import re
+import sys
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -91,3 +93,11 @@ def test_the_other_verbs_take_a_report(tmp_path, verb):
     done = run(*verb.format(path).split(), path, "--kernel", "row_sums")
     assert done.status in (0, 1), done.err
     assert {"lint": "shared-bank-conflict", "diff {}": "unchanged"}.get(verb, "row_sums") in done.out
+
+
+def test_a_report_in_zstd_frames_is_the_same_report():
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    packed = zstd.compress(DEFAULT[:1000]) + zstd.compress(DEFAULT[1000:])
+    assert list(read_inputs([packed])) == list(read_inputs([DEFAULT]))
+    for damaged in (packed[:-9], packed[:4] + b"\xff" * 99):
+        assert "cannot be read" in list(read_inputs([damaged]))[-1].cause

@@ -1,4 +1,4 @@
-"""Joins a kernel with the functions that it calls in other sections, as `-G` and `-rdc` builds have them."""
+"""Finds by its relocations the functions that a kernel calls in other sections, and joins a profile's."""
 
 import re
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ def reached_from(elf: Elf, kernel: int) -> dict[int, Function]:
 def link(functions: Mapping[int, Function], pieces: Mapping[int, Piece]) -> Piece:
     """One piece with all of their code, under the first one's name."""
     texts = [_placed(pieces[index].text, index, functions) for index in functions]
-    return replace(pieces[next(iter(functions))], text="\n".join(texts))
+    return replace(pieces[next(iter(functions))], text="\n".join(texts), callees=())
 
 
 def _placed(text: str, index: int, functions: Mapping[int, Function]) -> str:
