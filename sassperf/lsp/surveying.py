@@ -101,6 +101,7 @@ def _compiled(job: Job, options: Options, build: Build) -> Generator[Piece | Inp
     reading = replace(
         reading,
         archs=reading.archs[:1] if job.kind == "ptx" else (target_of(build.archs, reading.archs, options),),
+        named_arch=reading.named_arch or next(iter(build.archs), None),
         nvcc_flags=(*build.flags, *reading.nvcc_flags),
         nvcc=build.compiler,
         working_directory=build.directory,

@@ -15,7 +15,7 @@ from sassperf.readers.callees import read_with_callees
 from sassperf.readers.containers import split_container
 from sassperf.readers.cubins import PTX_LINES, disassemble
 from sassperf.readers.piece import Piece
-from sassperf.readers.preprocessor import Preprocessor
+from sassperf.readers.preprocessor import Preprocessor, tests_own_features
 from sassperf.readers.problems import OldCodeError, ToolError
 from sassperf.readers.selection import Selection
 from sassperf.readers.tools import require_tools, run_tool
@@ -29,11 +29,12 @@ _SYSTEM_SCRATCH = "/tmp"
 _DEPTH = 8
 # Beside PyTorch, the runtime's headers are the release that it pins, and CCCL would refuse a newer nvcc.
 _ANY_HEADERS = "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK"
-_SPECIAL = re.compile(rb'["\\\\\0-\x1f]')
+_FROM_STAND_IN = re.compile(r"In file included from \S*/_/input\.cu:1:\n|,\n + from \S*/_/input\.cu:1")
 _VERSION = re.compile(r"\bV(\d[\d.]*+)")
 _OUTSIDE = "lies outside the project; to allow it, name its folder with -I in --nvcc-flags"
 _BRACKETS = re.compile(r"[()\[\]{}]")
 _ERROR_LINE = r"(?:, line |\(|:)(\d{1,9})\b[^\n]{0,20}?(?:error|fatal)"
+_HAS_OWN_FEATURES = re.compile(r"sm_(?:90|1\d\d)")
 _NEEDS_OWN_FEATURES = re.compile(r"not supported on \.target 'sm_(?:90|1\d\d)'")
 
 
@@ -70,8 +71,7 @@ def compile_cuda(
     preprocessor = Preprocessor(place, (_ANY_HEADERS, *options.nvcc_flags), directory)
     source = scratch.joinpath(*"_" * _DEPTH, "input.cu")
     source.parent.mkdir(parents=True)
-    literal = _SPECIAL.sub(lambda byte: b"\\%03o" % ord(byte[0]), os.fsencode(place))
-    source.write_bytes(b'#line 1 "%s"\n%s' % (literal, text.encode(errors="replace")))
+    source.write_bytes(preprocessor.stand_in(text, bool(path and path.read_bytes() == text.encode())))
     (scratch / "flags").write_bytes(preprocessor.response_file())
     flags = ["-x", "cu", "-lineinfo", "-Xcompiler", f"@{scratch / 'flags'}", *preprocessor.other_flags]
     flags += ["--keep", "--keep-dir", str(scratch)]
@@ -80,22 +80,35 @@ def compile_cuda(
     arch = options.archs[0] if options.archs and not has_archs else None
     output = scratch / ("output.fatbin" if has_archs else "output.cubin")
     arguments = [*flags, "-fatbin" if has_archs else "-cubin", "-o", str(output), str(source)]
-    try:
-        compiler = _compile("nvcc", arch, arguments, scratch, selection)
-    except ToolError as error:
-        if private := preprocessor.private_place_in(error.cause.removeprefix("nvcc failed: ")):
-            raise ToolError(selection.input, f"nvcc failed at {private}, which {_OUTSIDE}") from None
-        raise _at_users_line(error, place) from None
-    finally:
-        for preprocessed in scratch.glob("*.ii"):
-            if file := preprocessor.private_data_in(preprocessed.read_bytes()):
-                raise InputError(selection.input, f"includes {file}, which is no header and {_OUTSIDE}")
+    compiler, included = _run_nvcc(arch, arguments, preprocessor, scratch, selection)
+    # Such code compiles for the plain target too, but as a slow fallback or a stub.
+    is_open = arch and not options.named_arch and _HAS_OWN_FEATURES.fullmatch(arch)
+    if is_open and tests_own_features(text, included):
+        compiler, _ = _run_nvcc(f"{arch}a", arguments, preprocessor, scratch, selection)
     if not output.exists():
         raise ToolError(selection.input, "nvcc wrote no code with these flags")
     for piece in (
         split_container(output, scratch, selection) if has_archs else disassemble([output], selection)
     ):
         yield replace(piece, compiler=compiler) if isinstance(piece, Piece) else piece
+
+
+def _run_nvcc(
+    arch: str | None, arguments: list[str], preprocessor: Preprocessor, scratch: Path, selection: Selection
+) -> tuple[str, list[Path]]:
+    """Its name and version, and the files that were included."""
+    try:
+        compiler = _compile("nvcc", arch, arguments, scratch, selection)
+    except ToolError as error:
+        if private := preprocessor.private_place_in(error.cause.removeprefix("nvcc failed: ")):
+            raise ToolError(selection.input, f"nvcc failed at {private}, which {_OUTSIDE}") from None
+        error.cause = _FROM_STAND_IN.sub("", error.cause)
+        raise _at_users_line(error, preprocessor.source) from None
+    finally:
+        included = preprocessor.included(b"".join(map(Path.read_bytes, scratch.glob("*.ii"))))
+        if file := preprocessor.private_data_among(included):
+            raise InputError(selection.input, f"includes {file}, which is no header and {_OUTSIDE}")
+    return compiler, included
 
 
 def _by_plain_path(tool: Path, scratch: Path) -> Path:

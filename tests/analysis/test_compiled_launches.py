@@ -162,3 +162,13 @@ def test_a_configured_launch_is_applied_or_warned_of(tmp_path, monkeypatch, verb
     done = run(verb, "k.sass")
     assert "'scael' is not used" in done.err and "scale(" not in done.err
     assert run("estimate", "k.sass", "--format", "json").document["kernels"][0]["launch"]["grid"] == [7, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "arch"),
+    [("own.h", {}, "sm_90a"), ("own.h", {"arch": "sm_90"}, "sm_90"), ("cuda/ptx", {}, "sm_90")],
+)
+def test_source_that_tests_for_a_gpus_own_features_gets_them(tmp_path, header, options, arch):
+    (tmp_path / "own.h").write_text("#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#endif\n")
+    (tmp_path / "k.cu").write_text(f'#include "{header}"\n__global__ void k() {{}}')
+    assert sassperf.estimate(tmp_path / "k.cu", Options(gpu="h100-sxm", **options)).kernels[0].arch == arch

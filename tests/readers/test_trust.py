@@ -9,7 +9,7 @@ import pytest
 from running import run
 
 from sassperf.readers.inputs import read_inputs
-from sassperf.readers.options import ReadOptions
+from sassperf.readers.options import NamedBytes, ReadOptions
 from sassperf.readers.tools import find_tools
 
 needs_nvcc = pytest.mark.skipif(
@@ -121,3 +121,24 @@ def test_a_configuration_gets_no_private_file_quoted(text, way):
     write("k.sass", "EXIT ;")
     done = run("estimate", "k.sass")
     assert done.status == 2 and SECRET not in done.out + done.err
+
+
+@needs_nvcc
+def test_source_in_a_hidden_folder_keeps_its_errors_and_its_search_order(clone):
+    (clone / ".git").mkdir()
+    write(".src/config.h", "#error a library's header must not find this one")
+    write("lib/lib.h", '#include "config.h"')
+    write("other/config.h", "")
+    write(".src/k.cu", '#include "lib.h"\n#error my mistake\n')
+    (error,) = read_inputs([".src/k.cu"], ReadOptions(nvcc_flags=("-Ilib,other",)))
+    assert (error.line, error.cause.split()[2:]) == (
+        2,
+        [".src/k.cu:2:2:", "error:", "#error", "my", "mistake"],
+    )
+
+
+@needs_nvcc
+def test_unsaved_source_finds_the_headers_beside_it(clone):
+    write(clone / ODD / "near.h", "__global__ void k() {}")
+    (kernel,) = read_inputs([NamedBytes(str(clone / ODD / 'k"x.cu'), b'#include "near.h"')])
+    assert kernel.instructions[0].sources[0].file == str(clone / ODD / "near.h")

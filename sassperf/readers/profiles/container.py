@@ -57,8 +57,8 @@ def _number(value: Any) -> float | None:
     return next((each for each in numbers if isfinite(each) and each >= 0), None)
 
 
-def read_report(chunks: Iterator[bytes], input: str) -> Iterator[Module | Result]:
-    """Raises InputError where the rest of the file cannot be read."""
+def read_report(chunks: Iterator[bytes], input: str) -> Iterator[Module | Result | int]:
+    """A number counts ranges, which are passed over. Raises InputError where the rest cannot be read."""
     stream = _Stream(chunks, input)
     stream.take(_MAGIC_BYTES)
     stream.message(messages.FileHeader)
@@ -73,6 +73,8 @@ def read_report(chunks: Iterator[bytes], input: str) -> Iterator[Module | Result
             yield Module(source.id, source.cubin, addresses)
         for _ in range(block.results):
             yield Result(stream.message(messages.Result, end), metric_names)
+        if block.ranges:
+            yield block.ranges
         stream.skip_to(end)
 
 

@@ -20,6 +20,7 @@ _MESSAGES: dict[str, list[tuple[str, int, str | list[str]]]] = {
         ("sources", 1, "number"),
         ("results", 2, "number"),
         ("metric_names", 4, "Names"),
+        ("ranges", 7, "number"),
         ("payload", 5, "number"),
     ],
     "Symbol": [("address", 2, "number"), ("index", 3, "number")],

@@ -12,6 +12,7 @@ from reports import tripled
 from running import run
 
 from sassperf.readers.inputs import read_inputs
+from sassperf.readers.profiles import messages
 from sassperf.readers.tools import find_tools
 
 pytestmark = pytest.mark.skipif(not find_tools("nvdisasm"), reason="needs nvdisasm")
@@ -101,3 +102,9 @@ def test_a_report_in_zstd_frames_is_the_same_report():
     assert list(read_inputs([packed])) == list(read_inputs([DEFAULT]))
     for damaged in (packed[:-9], packed[:4] + b"\xff" * 99):
         assert "cannot be read" in list(read_inputs([damaged]))[-1].cause
+
+
+def test_ranges_beside_launches_are_said_to_be_left_out():
+    header = messages.Block(ranges=2).SerializeToString()
+    *kernels, warning = read_inputs([DEFAULT + len(header).to_bytes(4, "little") + header])
+    assert len(kernels) == 3 and "ranges (2) are left out" in warning.cause
