@@ -209,6 +209,8 @@ class LaunchEstimate:
     """A profile's own figures."""
     unusable: str | None = None
     """Why the figures must not be used: the launch was cut short, or its result failed a check."""
+    narrowed_by: str | None = None
+    """The one input that would narrow `cycles_range` most, such as `the buffers' contents`."""
 
 
 @dataclass(frozen=True, slots=True)
