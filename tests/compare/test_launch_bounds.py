@@ -41,3 +41,14 @@ def test_a_new_bound_does_not_hide_a_regression(tmp_path, with_code):
     (change,) = sassperf.check(chain(768, length=8), tmp_path / "b.json").kernels
     assert change.verdict == "regressed"
     assert change.loops[0].old.warps == change.loops[0].new.warps == (48 if with_code else 64)
+
+
+def test_static_shared_memory_that_costs_resident_blocks_is_a_regression():
+    def build(size):
+        through_shared = (
+            f".shared .align 4 .b8 s[{size}]; st.volatile.shared.f32 [s], x; ld.volatile.shared.f32 x, [s];"
+        )
+        return chain(None).replace("again:", f"{through_shared}\nagain:")
+
+    (change,) = sassperf.diff(build(1024), build(45056)).kernels
+    assert (change.verdict, change.causes[0][:10]) == ("regressed", "occupancy:")

@@ -265,12 +265,13 @@ def test_only_the_guessed_part_of_a_range_marks_a_verdict(monkeypatch, high, mar
 def gather(first):
     places = struct.pack("<4096i", *range(first, first + 4096))
     Path("places.npy").write_bytes(array_bytes(Values(places, len(places))))
-    buffers = [{"buffer": 16384, "contents": "places.npy"}, {"buffer": 32768}, {"buffer": 16384}]
+    weights = {"buffer": 32768, "contents": {"type": "float32", "values": list(range(100))}}
+    buffers = [{"buffer": 16384, "contents": "places.npy"}, weights, {"buffer": 16384}]
     entry = {"file": "plain.cubin", "kernel": "gather", "grid": 16, "block": 256}
     return launch_file({**entry, "parameters": buffers})
 
 
-def test_a_baseline_keeps_contents_and_says_so():
+def test_a_baseline_keeps_the_contents_that_it_needs_and_says_so():
     assert "b.json.contents has 16,384 bytes" in store(gather(0)).out
     (first,) = Path("b.json.contents").iterdir()
     assert check(gather(1), "--update").status == 0

@@ -122,3 +122,43 @@ def test_a_retry_loop_in_place_of_an_atomic_is_no_larger_tile():
     old = kernel([load, "REDG.E.ADD.F32.FTZ.RN.STRONG.GPU desc[UR4][R4.64], R12"])
     change = judged(old, kernel([load, "LDG.E.128 R16, desc[UR4][R4.64+0x800]"], WAITS["a lock"]))
     assert (change.verdict, change.loops[0].work_ratio) == ("regressed", 1)
+
+
+def by_data(*body):
+    """A loop whose bound is loaded, so that no stand-in decides it."""
+    return [text.replace("c[0x0][0x210]", "R30") for text in loop(*body)]
+
+
+def test_a_loop_whose_length_is_data_is_compared_for_the_same_work():
+    def build(copies, *remainder):
+        parts = [by_data(*(LOAD + ffmas(8)) * each) for each in (copies, *remainder)]
+        return kernel(["LDG.E R30, desc[UR4][R32.64]"], *(each for part in parts for each in (AGAIN, part)))
+
+    change = judged(build(1), build(4, 1))
+    assert change.loops[0].work_ratio == 4
+    assert change.change == pytest.approx(change.loops[0].change, abs=0.03)
+    assert judged(build(1), build(1, 1)).change == pytest.approx(1, abs=0.1)
+
+
+def test_a_bound_of_64_bits_gets_a_stand_in_too():
+    def build(step):
+        counting = [f"IADD3 R2, P1, R2, {step:#x}, RZ", "IADD3.X R3, RZ, R3, RZ, P1, !PT"]
+        test = [
+            "ISETP.LT.U32.AND P0, PT, R2, c[0x0][0x218], PT",
+            "ISETP.LT.AND.EX P0, PT, R3, c[0x0][0x21c], PT, P0",
+        ]
+        return kernel(["MOV R3, RZ"], [*ffmas(step), *counting, *test, "@P0 BRA START"])
+
+    (compared,) = judged(build(32), build(128)).loops
+    assert (compared.old.iterations, compared.new.iterations) == (12288 / 32, 12288 / 128)
+
+
+def test_other_counts_for_an_outer_loop_go_for_the_loop_inside_it():
+    """Work moves from the inner loop to the outer one, which no count of the outer one makes a change."""
+
+    def build(inside, around):
+        inner = ["IADD3 R3, R3, 0x1, RZ", "ISETP.NE.AND P1, PT, R3, 0x4, PT", "@P1 BRA SECOND"]
+        return kernel(loop("MOV R3, RZ", *ffmas(inside), *inner, *ffmas(around)))
+
+    change = judged(build(40, 10), build(30, 50))
+    assert (change.verdict, change.warnings) == ("unchanged", ())

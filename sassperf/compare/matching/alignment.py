@@ -62,6 +62,14 @@ class Aligner:
         if old.unusable or new.unusable:
             return Aligned(old, new, remarks)
         old, new = self._knowing_no_more(old, new), self._knowing_no_more(new, old)
+        if self._hides_occupancy(old, new):
+            remarks = (
+                *remarks,
+                "both builds are taken to have no dynamic shared memory; --dynamic-shared sets that",
+            )
+            static = Aligner(dataclasses.replace(self.options, dynamic_shared=0), self.stored_code)
+            old, new = (static._estimated(each, _code_of(self._with_code(each), None)) for each in (old, new))
+            return static._with_one_guess(old, new, remarks)
         return self._with_one_guess(old, new, remarks)
 
     def launched(self, kernel: KernelSummary, launch: StoredLaunch) -> KernelSummary:
@@ -80,6 +88,14 @@ class Aligner:
         code = _code_of(self._with_code(old), None)
         code = dataclasses.replace(code, name=new.name)  # The settings know it by that name.
         return replace(summarise_kernel(KernelAnalysis(code, self.options)), id=old.id, name=old.name)
+
+    def _hides_occupancy(self, old: KernelSummary, new: KernelSummary) -> bool:
+        """One block is resident for want of the dynamic shared memory, so fewer blocks would go unseen."""
+        unknown = all("one-block-resident" in each.assumptions and each.registers for each in (old, new))
+        changed = (old.registers, old.shared_bytes) != (new.registers, new.shared_bytes)
+        return bool(
+            unknown and changed and old.shared_bytes and new.shared_bytes and self._with_code(old).packed
+        )
 
     def _knowing_no_more(self, kernel: KernelSummary, other: KernelSummary) -> KernelSummary:
         """A listing has no constants, and nor has a baseline of the first version."""

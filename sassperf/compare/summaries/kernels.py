@@ -1,9 +1,9 @@
 """Estimates kernels, and keeps what a comparison needs of them."""
 
 import bz2
+import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec.json import encode
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sassperf.analysis.batch import Batch, analyse_all
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.launches import LaunchAnalysis
+from sassperf.cfg.data_uses import with_needed_contents
 from sassperf.compare.summaries.figures import KernelSummary, LaunchSummary, LoopSummary, Work
 from sassperf.compare.summaries.ids import identify
 from sassperf.compare.summaries.loops import codes_of, loop_summaries, outside_summary, warps_in
@@ -40,7 +41,7 @@ _SHOWN_SHARE = 0.01
 _MOST_CULPRITS = 8
 
 
-@dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Running:
     """How the work is run."""
 
@@ -70,6 +71,7 @@ def summarise_inputs(inputs: Iterable[Input], options: Options, running: Running
 
 
 def summarise_kernel(analysis: KernelAnalysis) -> KernelSummary:
+    analysis = _with_needed_contents(analysis)
     kernel, residency = analysis.listed, analysis.residency
     record = record_of(kernel)
     run = whole_run(analysis)
@@ -112,6 +114,19 @@ def summarise_kernel(analysis: KernelAnalysis) -> KernelSummary:
         input=kernel.input,
         contents=contents,
         packed=bz2.compress(record),
+    )
+
+
+def _with_needed_contents(analysis: KernelAnalysis) -> KernelAnalysis:
+    """So that a baseline keeps no weights or activations. A listing does not say which buffer is which."""
+    kernel, launch = analysis.listed, analysis.listed.launch
+    if launch is None or not kernel.resources.parameters:
+        return analysis
+    buffers = (buffer for each in launch.parameters or () for _, buffer in buffers_in(each))
+    if not (launch.variables or any(each.contents for each in buffers)):
+        return analysis
+    return KernelAnalysis(
+        dataclasses.replace(kernel, launch=with_needed_contents(kernel, launch)), analysis.options
     )
 
 

@@ -68,7 +68,8 @@ def other_cases(work: SameWork, parts: Sequence[Part]) -> Iterator[tuple[str, fl
         yield f"the grid or a loop's bound were {1 / ratio:.3g}x as large", after / before / ratio
 
     def scaled(chosen: Sequence[Part], factor: float) -> float:
-        earlier, later = totals_of(chosen)
+        """With the loops inside them."""
+        earlier, later = totals_of([part for part in parts if any(work.holds(each, part) for each in chosen)])
         return (after + (factor - 1) * later) / (before + (factor - 1) * earlier)
 
     unknown = [part for part in parts if part.side.loop.length != "known" and part.side.iterations]

@@ -100,6 +100,13 @@ class SameWork:
             *(Part(None, side(loop, runs)) for loop in self._lone[1] if id(loop) in lone),
         ]
 
+    def holds(self, outer: Part, inner: Part) -> bool:
+        """A part holds itself too."""
+        around = self._around.get(id(inner.side.loop), ())
+        return outer is inner or any(
+            side and side.loop is each for side in (outer.old, outer.new) for each in around
+        )
+
     def _inherited(self, factors: dict[int, float], loop: LoopSummary) -> float:
         nest = (loop, *self._around.get(id(loop), ()))
         return next((factors[id(each)] for each in nest if id(each) in factors), 1)
