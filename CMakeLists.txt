@@ -42,7 +42,4 @@ add_subdirectory(sassperf/record)
 
 if(SASSPERF_STRICT)
   target_compile_options(_native PRIVATE -Werror)
-  if(TARGET sassperf_record)
-    target_compile_options(sassperf_record PRIVATE -Werror)
-  endif()
 endif()

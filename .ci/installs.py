@@ -22,11 +22,11 @@ PARTS = """
 import ctypes, json, sys
 from sassperf import data, digests
 from sassperf.core import _native
-from sassperf.record.requirements import injected_library
+from sassperf.record.requirements import built_library
 
 files = [_native.__file__, data.GRAMMARS, data.ARCH_TABLES]
 if sys.platform == "linux":
-    files.append(ctypes.CDLL(str(injected_library()))._name)
+    files += [ctypes.CDLL(str(built_library(name)))._name for name in ("record", "stand_in", "cudart13")]
 print(json.dumps({"files": files, "digest": digests.package_digest()}, default=str))
 """
 

@@ -1,5 +1,7 @@
 """Names and numbers as they stand in a sentence, for any code that words a message."""
 
+from collections.abc import Iterable
+
 from sassperf.demangle import demangle, without_parameters
 
 
@@ -49,3 +51,10 @@ def plural(number: float, noun: str) -> str:
 
 def mnemonic(instruction: str) -> str:
     return next(word for word in instruction.split() if not word.startswith("@"))
+
+
+def listed_names(kernels: Iterable[str], most: int = 4) -> str:
+    """Each once, without namespaces and template arguments."""
+    names = list(dict.fromkeys(bare_name(each).partition("<")[0].rpartition("::")[2] for each in kernels))
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(short_name(name, 60) for name in names[:most]) + rest

@@ -1,1 +1,1 @@
-"""Runs a program on a GPU, and turns the launches that it makes into a launch file."""
+"""Runs a program, on a GPU or against a stand-in for one, and turns its launches into a launch file."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from sassperf.cfg.graph import reachable
+from sassperf.cfg.graph import BasicBlock, reachable
 from sassperf.cfg.offsets import Offset
 from sassperf.cfg.origins import WORD, Origins, Source, permuted_bytes
 from sassperf.isa.instruction import Operation
@@ -65,7 +65,7 @@ class ParameterReads:
         for source, offsets in self._reads:
             if self._definitions.block_of[source.instruction] not in blocks or offsets <= read:
                 continue
-            if values.may_run(source.instruction):
+            if values.may_run(source.instruction) and self._is_used(source.instruction, blocks):
                 constant = next(_constants(self._definitions.operations[source.instruction]), None)
                 starts = values.offsets(source.instruction, constant) if constant and constant.index else None
                 if constant and starts:
@@ -75,6 +75,16 @@ class ParameterReads:
                     offsets = {at + skipped + n for at in starts for n in range(source.size)}
                 read |= offsets
         return read
+
+    def _is_used(self, index: int, blocks: set[BasicBlock]) -> bool:
+        """The compiler may load a constant ahead of the branch that skips its use."""
+        definitions = self._definitions
+        if semantic_of(definitions.operations[index]) != "load_constant":
+            return True
+        readers = (
+            each for register in definitions.effects[index].writes for each in self._readers[index, register]
+        )
+        return any(definitions.block_of[each] in blocks for each in readers)
 
     def _bytes(self, source: Source) -> set[int]:
         offsets = {at for n in range(len(self._parameters)) for at in self._origins.bytes_read(source, n)}
@@ -147,10 +157,12 @@ class ParameterReads:
     def _readers(self) -> dict[tuple[int, Register], set[int]]:
         readers = defaultdict(set)
         for index in self._definitions.block_of:
-            if semantic_of(self._definitions.operations[index]) != "mma":
-                for register in self._definitions.effects[index].reads:
-                    for writer in self._definitions.reaching(index, register):
-                        readers[writer, register].add(index)
+            effects = self._definitions.effects[index]
+            # A matrix product has hundreds of registers, and no accumulator starts as a parameter.
+            is_product = semantic_of(self._definitions.operations[index]) == "mma"
+            for register in set(effects.reads).difference(effects.writes if is_product else ()):
+                for writer in self._definitions.reaching(index, register):
+                    readers[writer, register].add(index)
         return readers
 
 

@@ -1,109 +1,129 @@
-"""Merges the journals of a program's processes into one launch file, with the cubins that it needs."""
+"""Merges the journals of a program's processes into its distinct launches."""
 
-import hashlib
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
-from pathlib import Path
 
 from sassperf.demangle import names_kernel
-from sassperf.files import replace_file
-from sassperf.readers.launch_format import LaunchEntry, write_launch_file
-from sassperf.readers.parameter_format import Memory
-from sassperf.record.journal import Journal, LaunchEvent, Profiler
-from sassperf.words import bare_name
+from sassperf.errors import InputError
+from sassperf.isa.launch import POINTER_BYTES, Launch
+from sassperf.record.arguments import Arguments
+from sassperf.record.code import Analysed, Code
+from sassperf.record.events import LaunchEvent, Profiler
+from sassperf.record.journal import RecordedKernel
+from sassperf.record.session import Session
+from sassperf.record.snapshots import Snapshot
+from sassperf.words import short_name
 
-LAUNCH_FILE = "launches.json"
-# What a plain buffer promises, as cudaMalloc does.
-_ALIGNMENT = 256
-# The launch file's limit. Only a reservation of addresses is larger.
-_LARGEST_BUFFER = 1 << 40
+
+@dataclass(slots=True)
+class Recorded:
+    """One distinct launch."""
+
+    kernel: RecordedKernel
+    code: Analysed | None
+    event: LaunchEvent
+    arguments: Arguments
+    snapshot: Snapshot
+    count: int = 0
+    after_read_back: int = 0
+    """How many of `count` came after the program had read back a kernel's results."""
+    uncertain: str | None = None
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """All but its contents."""
+        event = self.event
+        shape = event.grid, event.block, event.cluster, event.dynamic_shared
+        settings = event.cooperative, event.programmatic, event.carveout, self.kernel.device
+        return self.kernel.cubin.file, self.kernel.name, shape, settings, self.arguments.identity()
+
+    @property
+    def lacks_contents(self) -> bool:
+        """Whether its paths or addresses depend on data that it does not have."""
+        if self.code is None:
+            return False
+        places, names, _ = self.code.uses.steering
+        needed = {
+            *names,
+            *places.intersection((each.parameter, each.offset) for each in self.arguments.pointers),
+        }
+        return not needed.issubset(self.snapshot.contents)
+
+    def launch(self, name: str | None = None) -> Launch:
+        event, contents = self.event, self.snapshot.contents
+        return Launch(
+            grid=event.grid,
+            block=event.block,
+            cluster=event.cluster,
+            dynamic_shared=event.dynamic_shared,
+            parameters=self.arguments.arguments(contents),
+            name=name,
+            count=self.count,
+            device=self.kernel.device,
+            variables={name: each for name, each in contents.items() if isinstance(name, str)} or None,
+            cooperative=bool(event.cooperative),
+            programmatic=bool(event.programmatic),
+            carveout=None if event.carveout < 0 else event.carveout,
+            uncertain=self.uncertain,
+        )
 
 
 @dataclass(slots=True)
 class Recording:
-    """How many launches were kept and left out, and what went wrong."""
+    """The launches that were kept, how many were left out, and what went wrong."""
 
-    launches: int = 0
-    distinct: int = 0
+    launches: dict[object, Recorded] = field(default_factory=dict)
     outside_profiler: int = 0
     unwanted: int = 0
     problems: list[str] = field(default_factory=list)
 
+    def add(self, launch: Recorded) -> None:
+        same = self.launches.setdefault((launch.identity, *launch.snapshot.contents.items()), launch)
+        if same is not launch:
+            same.count += launch.count
+            same.after_read_back += launch.after_read_back
+            same.uncertain = same.uncertain or launch.uncertain
 
-def write_recording(
-    journals: Path, folder: Path, wanted: re.Pattern[str] | None, whole_program: bool
+
+def recording_of(
+    session: Session, code: Code, wanted: re.Pattern[str] | None, whole_program: bool
 ) -> Recording:
-    processes = [Journal(each) for each in sorted(journals.iterdir())]
-    window = Profiler.STARTED if any(each.started_profiler for each in processes) else Profiler.UNTOUCHED
-    keep_cubin = cache(partial(_keep_cubin, folder))
     recording = Recording()
-    first: dict[object, tuple[str, str, LaunchEvent]] = {}
-    counts: Counter[object] = Counter()
-    for process in processes:
-        for kernel, launch, count in process.launches():
-            if launch.profiler != window and not whole_program:
-                recording.outside_profiler += count
-            elif wanted and not names_kernel(wanted, kernel.name):
-                recording.unwanted += count
-            elif cubin := process.cubin_of(kernel):
-                file = keep_cubin(cubin)
-                shape = (launch.grid, launch.block, launch.cluster, launch.dynamic_shared)
-                key = (file, kernel.name, shape, launch.arguments)
-                first.setdefault(key, (file, kernel.name, launch))
-                counts[key] += count
-
-    numbers: Counter[str] = Counter()
-    entries = []
-    for same, (file, name, launch) in first.items():
-        # Numbered by kernel, so that a launch keeps its name when other kernels come and go.
-        label = bare_name(name)
-        numbers[label] += 1
-        entries.append(_entry(f"{label}/{numbers[label]}", file, name, launch, counts[same]))
-    write_launch_file(folder / LAUNCH_FILE, entries)
-    recording.launches, recording.distinct = counts.total(), len(counts)
-    recording.problems = list(dict.fromkeys(problem for each in processes for problem in each.problems))
+    kept = list(_kept(session, recording, wanted, whole_program))
+    # The last that are expected are disassembled first.
+    code.expect(kernel for kernel, _, _ in reversed(kept))
+    snapshots = session.snapshots.taken if session.snapshots else {}
+    problems = [problem for journal in session.journals for problem in journal.problems]
+    for kernel, event, count in kept:
+        found = code.analysed(kernel)
+        if isinstance(found, InputError) and any(len(each) > 2 * POINTER_BYTES for each in event.parameters):
+            name = short_name(kernel.name, 60)
+            problems.append(
+                f"{name} cannot be read ({found.cause}), so only the pointers in its structs are kept"
+            )
+        own = found if isinstance(found, Analysed) else None
+        snapshot = snapshots.get(event.snapshot, Snapshot({}))
+        recording.add(
+            Recorded(
+                kernel, own, event, Arguments(event, own), snapshot, count, count * event.after_read_back
+            )
+        )
+    recording.problems = list(
+        dict.fromkeys(problems + (session.stand_in.problems() if session.stand_in else []))
+    )
     return recording
 
 
-def _keep_cubin(folder: Path, cubin: Path) -> str:
-    """Its name follows from its content, so processes share it, and no other recording's is overwritten."""
-    content = cubin.read_bytes()
-    file = f"cubins/{hashlib.sha256(content).hexdigest()[:16]}.cubin"
-    replace_file(folder / file, content, named=folder)
-    return file
-
-
-def _entry(name: str, file: str, kernel: str, launch: LaunchEvent, count: int) -> LaunchEntry:
-    return LaunchEntry(
-        name=name,
-        file=file,
-        kernel=kernel,
-        grid=launch.grid,
-        block=launch.block,
-        cluster=launch.cluster,
-        dynamic_shared=launch.dynamic_shared,
-        count=count,
-        parameters=tuple(_parameters(launch)),
-    )
-
-
-def _parameters(launch: LaunchEvent) -> Iterator[Memory]:
-    """Pointers become buffers, but for those that share an allocation with a pointer inside a struct."""
-    whole = {each.parameter: each for each in launch.pointers if len(launch.parameters[each.parameter]) == 16}
-    in_structs = {each.start for each in launch.pointers if each.parameter not in whole}
-    users = Counter(each.start for each in launch.pointers)
-    numbers: dict[int, int] = {}
-    for index, value in enumerate(launch.parameters):
-        pointer = whole.get(index)
-        if pointer is None or pointer.start in in_structs or pointer.size >= _LARGEST_BUFFER:
-            yield Memory(bytes=value)
-            continue
-        offset = pointer.address - pointer.start
-        if users[pointer.start] == 1 and pointer.address % _ALIGNMENT == 0:
-            yield Memory(buffer=pointer.size - offset)
-        else:
-            number = numbers.setdefault(pointer.start, len(numbers))
-            yield Memory(buffer=pointer.size, allocation=number, offset=offset)
+def _kept(
+    session: Session, recording: Recording, wanted: re.Pattern[str] | None, whole_program: bool
+) -> Iterator[tuple[RecordedKernel, LaunchEvent, int]]:
+    window = Profiler.STARTED if session.started_profiler else Profiler.UNTOUCHED
+    for journal in session.journals:
+        for event, count in journal.counted():
+            if event.profiler != window and not whole_program:
+                recording.outside_profiler += count
+            elif wanted and not names_kernel(wanted, journal.name_of(event.kernel)):
+                recording.unwanted += count
+            elif kernel := journal.kernel(event.kernel):
+                yield kernel, event, count

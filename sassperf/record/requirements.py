@@ -13,15 +13,16 @@ from sassperf.errors import SassperfError
 
 # From this CUDA version on, the driver tells the sizes of a kernel's parameters.
 _OLDEST_DRIVER = 12040
+_OR = "for CUDA C++, try --no-gpu"
 _IN_WHEELS = ("nvidia/cu[0-9]*/lib", "nvidia/cuda_cupti/lib")
 _IN_TOOLKIT = ("lib64", "extras/CUPTI/lib64", "lib", "targets/*/lib", "lib/*-linux-gnu")
 _CUPTI = re.compile(r"libcupti\.so\.(\d\d)")
 
 
-def injected_library() -> Path:
+def built_library(name: str) -> Path:
     if sys.platform != "linux":
         raise SassperfError("recording works on Linux only; a recording can be read on any system")
-    library = files("sassperf.record") / "libsassperf_record.so"
+    library = files("sassperf.record") / f"libsassperf_{name}.so"
     if not library.is_file():
         raise SassperfError("this copy of sassperf was not built, so it has no recorder; install it with pip")
     return Path(str(library))
@@ -32,12 +33,14 @@ def driver_version() -> int:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        raise SassperfError("recording needs an NVIDIA GPU, and no CUDA driver is installed") from None
+        raise SassperfError(
+            f"recording needs an NVIDIA GPU, and no CUDA driver is installed; {_OR}"
+        ) from None
     devices, version = ctypes.c_int(), ctypes.c_int()
     error = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(devices))
     if error or not devices.value:
         cause = f" (CUDA error {error})" if error else ""
-        raise SassperfError(f"recording needs an NVIDIA GPU, and the CUDA driver finds none{cause}")
+        raise SassperfError(f"recording needs an NVIDIA GPU, and the CUDA driver finds none{cause}; {_OR}")
     driver.cuDriverGetVersion(ctypes.byref(version))
     major, minor = version.value // 1000, version.value % 1000 // 10
     if version.value < _OLDEST_DRIVER:

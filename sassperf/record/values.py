@@ -81,7 +81,7 @@ class Values:
         function = _function(operation)
         if not function or not isinstance(first, RegisterOperand) or first.register != register:
             return None
-        if semantic_of(operation) not in ("compare", "select", "predicate_logic"):
+        if semantic_of(operation) not in ("compare", "select", "predicate_logic", "min_max"):
             sources = tuple(each for each in sources if not is_predicate(each))
         sets = []
         for each in sources:
@@ -160,6 +160,7 @@ def _function(operation: Operation) -> Callable[..., int] | None:
         "compare": compare,
         "select": lambda first, second, chosen: first if chosen else second,
         "permute": _permuted,
+        "min_max": lambda first, second, least: (min if least else max)(first, second, key=number),
     }
     return functions.get(semantic)
 

@@ -62,7 +62,7 @@ struct LaunchConfig {
 
 static void (*subscriber)(void*, int, uint32_t, const void*);
 static bool domains[8];
-static int context;
+static int context, device;
 static std::recursive_mutex driver_lock;
 static std::map<uint64_t, size_t> allocations;
 static thread_local Stream per_thread;
@@ -159,16 +159,32 @@ int cuInit(unsigned) {
 }
 int cuDeviceGetCount(int* count) { return *count = 1, SUCCESS; }
 int cuDriverGetVersion(int* version) { return *version = setting("STAND_IN_VERSION", 13000), SUCCESS; }
+void standInUseDevice(int number) { device = number; }  // Not the driver's.
+int cuCtxGetDevice(int* number) { return *number = device, SUCCESS; }
+int cuDeviceGetName(char* name, int, int number) {
+    return strcpy(name, number ? "NVIDIA H100 PCIe MIG 1g.10gb" : "NVIDIA H100 PCIe"), SUCCESS;
+}
+int cuDeviceGetAttribute(int* value, int attribute, int number) {
+    std::map<int, int> values{{75, 9},       {16, number ? 16 : 114}, {13, 1755000},
+                              {38, 1 << 20}, {36, 1593000},           {37, 5120}};
+    return *value = values[attribute], SUCCESS;
+}
 int cuProfilerStart() { return TRACED(0); }
 int cuProfilerStop() { return TRACED(0); }
 
-// As with a real driver, addresses differ from run to run.
+// The memory is the host's, so a program fills it as it likes.
 int cuMemAlloc_v2(uint64_t* address, size_t size) {
-    static uint64_t next = (uint64_t)&context >> 21 << 21;
+    static uint64_t next = (uint64_t)aligned_alloc(1 << 21, 64 << 20);
     std::lock_guard lock(driver_lock);
     allocations[*address = next] = size;
     return next += (size + 511) / 512 * 512, SUCCESS;
 }
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size, Stream* stream) {
+    if (stream && stream_of(stream)->capture) abort();
+    return memcpy(to, from, size), SUCCESS;
+}
+int cuStreamQuery(Stream*) { return SUCCESS; }
+int cuStreamSynchronize(Stream*) { return SUCCESS; }
 // It succeeds for an unknown pointer too, and gives zeros.
 int cuPointerGetAttributes(unsigned count, int* attributes, uint64_t** results, uint64_t address) {
     std::lock_guard lock(driver_lock);
@@ -214,7 +230,10 @@ int cuKernelGetName(const char** name, Function* kernel) {
     return kernel->is_kernel ? (*name = kernel->name.c_str(), SUCCESS) : INVALID_HANDLE;
 }
 int cuFuncGetAttribute(int* value, int attribute, Function* function) {
-    return *value = attribute == 11 ? function->cluster : function->cluster > 0, SUCCESS;
+    return *value = attribute == 9    ? -1
+                    : attribute == 11 ? function->cluster
+                                      : function->cluster > 0,
+           SUCCESS;
 }
 int cuFuncGetParamInfo(Function* function, size_t index, size_t* offset, size_t* size) {
     return parameter(function, false, index, offset, size);

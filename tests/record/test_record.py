@@ -12,10 +12,23 @@ import pytest
 from running import IMPORT_PATH
 
 from sassperf import SassperfError
+from sassperf.readers.tools import find_tools
 from sassperf.record.requirements import find_cupti
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="recording works on Linux only")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or not find_tools("nvdisasm"), reason="needs Linux and nvdisasm"
+)
 HERE = Path(__file__).parent
+needs_nvcc = pytest.mark.skipif(not find_tools("nvcc"), reason="needs nvcc")
+
+
+@pytest.fixture(scope="module")
+def uses_cubin(tmp_path_factory):
+    cubin = tmp_path_factory.mktemp("code") / "uses.cubin"
+    subprocess.run(
+        [find_tools("nvcc")[0], "-cubin", "-arch=sm_90", HERE / "../cfg/uses.cu", "-o", cubin], check=True
+    )
+    return cubin
 
 
 @pytest.fixture(scope="module")
@@ -109,16 +122,51 @@ def test_pointers_become_buffers_and_keep_their_aliasing(record):
     assert record(program, "--force") == launches
 
 
-def test_a_pointer_that_a_struct_aliases_keeps_its_address(record):
+def test_of_code_that_cannot_be_read_a_struct_keeps_only_its_pointers(record):
     (launch,) = record("""
         f = kernel(sizes=(8, 16, 8))
-        for _ in range(2):
+        for secret in (b"password", b"passport"):
             a, b = allocate(512), allocate(512)
-            launch(f, a, struct.pack("QQ", 9, a), b)
+            launch(f, a, secret + struct.pack("Q", a), b)
     """)
-    pointer, structure, other = launch["parameters"]
-    assert structure["bytes"] == "0900000000000000" + pointer["bytes"]
-    assert (other, launch["count"]) == ({"buffer": 512}, 2)
+    shared = {"buffer": 512, "allocation": 0}
+    assert launch["parameters"] == [shared, {"fields": [{"bytes": "??" * 8}, shared]}, {"buffer": 512}]
+    assert launch["count"] == 2
+    assert "only the pointers in its structs are kept" in record.err
+
+
+@needs_nvcc
+def test_what_a_kernel_cannot_read_is_not_kept_and_reaches_no_file(record, uses_cubin):
+    process = record.start(f"""
+        f = function(made(cuda.cuModuleLoad, b"{uses_cubin}"), "by_block", (88,))
+        out, stale = allocate(512), allocate(512)
+        for rest in (b"SECRET!!", b"secret??", struct.pack("Q", stale)):
+            launch(f, struct.pack("?3si8si4s56sQ", True, rest, 7, rest, 5, rest, rest * 7, out))
+        print(flush=True)
+        input()
+    """)
+    process.stdout.readline()
+    for path in (each for each in (record.folder / "out").rglob("*") if each.is_file()):
+        assert b"SECRET" not in path.read_bytes()
+        assert b"SECRET".hex().encode() not in path.read_bytes()
+    process.communicate("\n")
+    (launch,) = record.launches()
+    known, pointer = launch["parameters"][0]["fields"]
+    assert known["bytes"].replace("07000000", "?" * 8) == "01" + "??" * 15 + "05000000" + "??" * 60
+    assert (pointer, launch["count"]) == ({"buffer": 512, "allocation": 0}, 3)
+
+
+def test_launches_name_their_gpu_and_each_model_has_a_file(record):
+    (first, second) = record("""
+        launch(kernel(), 1)
+        launch(kernel(), 2, call="cuLaunchCooperativeKernel")
+        cuda.standInUseDevice(1)
+        launch(kernel(), 3)
+    """)
+    assert (first["gpu"], "cooperative" in first, second["cooperative"]) == ("h100-pcie", False, True)
+    (other,) = json.loads((record.folder / "out/launches-2.json").read_text())["launches"]
+    sizes = {"sms": 16, "clock_mhz": 1755, "l2_bytes": 1 << 20, "dram_gb_per_s": 2039.0}
+    assert other["gpu"] == {"name": "NVIDIA H100 PCIe MIG 1g.10gb", "arch": "sm_90", **sizes}
 
 
 def test_kernels_of_one_name_get_their_own_code(record):

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "launches.h"
+#include "kernels.h"
 
 namespace sassperf {
 
@@ -48,6 +48,13 @@ public:
         if (Node* node = Find(executables_[executable], handle)) node->enabled = enabled;
     }
 
+    void Prepare(Handle executable, Profiler profiler, Handle stream) {
+        std::lock_guard lock(mutex_);
+        if (auto found = executables_.find(executable); found != executables_.end()) {
+            Snapshot(found->second, profiler, stream, ++sequences_);
+        }
+    }
+
     void Run(Handle executable, Profiler profiler) {
         std::lock_guard lock(mutex_);
         auto found = executables_.find(executable);
@@ -62,9 +69,11 @@ private:
         Handle handle = nullptr;
         int type = -1;
         bool enabled = true;
-        AttributeValue attribute{};
+        Settings settings;
+        uint64_t destination = 0;  // Of a copy or a fill.
+        int snapshot = 0;
         std::optional<Launch> launch;
-        std::array<Counter, kProfilerStates> counters;
+        std::map<std::pair<Profiler, int>, Counter> counters;
         std::vector<Node> children;
     };
 
@@ -85,8 +94,15 @@ private:
             if (node.type == kKernelNode) {
                 KernelNode values{};
                 Require(driver_.node_kernel(node.handle, &values));
-                driver_.node_attribute(node.handle, kClusterDimension, &node.attribute);
+                for (int id : {kClusterDimension, kCooperative}) {
+                    AttributeValue value{};
+                    if (driver_.node_attribute(node.handle, id, &value)) node.settings.Set(id, value);
+                }
                 Assign(node, context, values);
+            } else if (CopyNode copy{}; node.type == kCopyNode && driver_.node_copy(node.handle, &copy)) {
+                node.destination = copy.destination;
+            } else if (FillNode fill{}; node.type == kFillNode && driver_.node_fill(node.handle, &fill)) {
+                node.destination = fill.destination;
             } else if (node.type == kChildGraphNode) {
                 Handle child = nullptr;
                 Require(driver_.node_child(node.handle, &child));
@@ -97,8 +113,9 @@ private:
     }
 
     void Assign(Node& node, Handle context, const KernelNode& values) {
-        auto kernel = kernels_.Find(context, values.function ? values.function : values.kernel);
-        node.launch.emplace(kernel, values.shape, node.attribute.cluster, values.values, values.extra);
+        Handle function = values.function ? values.function : values.kernel;
+        node.launch =
+            kernels_.LaunchOf(context, function, values.shape, node.settings, values.values, values.extra);
         node.counters = {};
     }
 
@@ -121,13 +138,25 @@ private:
         return nullptr;
     }
 
+    // Nodes are listed as they were added, and so after those that they wait for.
+    void Snapshot(std::vector<Node>& nodes, Profiler profiler, Handle stream, int sequence) {
+        for (Node& node : nodes) {
+            if (!node.enabled) continue;
+            if (node.launch) node.snapshot = launches_.Snapshot(*node.launch, profiler, stream, sequence);
+            if (node.destination || node.type == kConditionalNode) {
+                journal_.Tell("overwrite", Field("sequence", sequence) + Field("address", node.destination));
+            }
+            Snapshot(node.children, profiler, stream, sequence);
+        }
+    }
+
     // Pointers are looked up only now, since a graph's own allocations exist once it has been launched.
     void Count(std::vector<Node>& nodes, Profiler profiler) {
         for (Node& node : nodes) {
             if (!node.enabled) continue;
             if (node.launch) {
-                Counter& counter = node.counters[profiler];
-                if (!counter) counter = launches_.CounterOf(*node.launch, profiler);
+                Counter& counter = node.counters[{profiler, node.snapshot}];
+                if (!counter) counter = launches_.CounterOf(*node.launch, profiler, node.snapshot);
                 counter.Add();
             } else if (node.type == kConditionalNode) {
                 journal_.WriteProblem(
@@ -143,6 +172,7 @@ private:
     Launches& launches_;
     std::mutex mutex_;
     std::map<Handle, std::vector<Node>> executables_;
+    int sequences_ = 0;
 };
 
 }  // namespace sassperf

@@ -65,8 +65,8 @@ std::string Subscribe(const std::string& path) {
     return path + " gives " + cause;
 }
 
-void Start(const char* folder) {
-    journal = new Journal(folder);
+void Start(const char* folder, const char* socket) {
+    journal = new Journal(folder, socket);
     recorder = new Recorder(*journal);
     std::string failures;
     for (const std::string& path : CuptiPaths()) {
@@ -84,8 +84,9 @@ void Start(const char* folder) {
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
     using sassperf::journal;
     const char* folder = getenv("SASSPERF_RECORD_FOLDER");
+    const char* socket = getenv("SASSPERF_RECORD_SOCKET");
     try {
-        if (folder && !journal) sassperf::Start(folder);
+        if (folder && socket && !journal) sassperf::Start(folder, socket);
     } catch (const std::exception& error) {
         std::string message = std::string("a process was not recorded: ") + error.what();
         if (journal) {

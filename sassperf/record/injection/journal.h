@@ -1,4 +1,4 @@
-// What one process records, in a folder of its own; journal.py reads it.
+// What one process records, for journal.py: code and counts in a folder of its own, and events over a socket.
 // Nothing is buffered and nothing happens at exit, so a crash loses nothing.
 #pragma once
 
@@ -12,10 +12,16 @@
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <set>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <type_traits>
+#include <vector>
+
+#include "channel.h"
 
 namespace sassperf {
 
@@ -41,9 +47,21 @@ std::string JsonList(const Items& items, Spell spell) {
     return "[" + json + "]";
 }
 
-template <class Numbers>
-std::string JsonList(const Numbers& numbers) {
-    return JsonList(numbers, [](auto number) { return std::to_string(number); });
+template <class Value>
+std::string Json(const Value& value) {
+    if constexpr (std::is_arithmetic_v<Value>) {
+        return std::to_string(value);
+    } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
+        return JsonString(value);
+    } else {
+        return JsonList(value, [](const auto& item) { return Json(item); });
+    }
+}
+
+// A part of a JSON object, after its comma.
+template <class Value>
+std::string Field(const std::string& name, const Value& value) {
+    return ",\"" + name + "\":" + Json(value);
 }
 
 // A count in a mapped file: adding to it costs no system call, and outlives the process.
@@ -63,23 +81,33 @@ private:
 class Journal {
 public:
     // The folders' names sort in the order in which their processes began to use CUDA.
-    explicit Journal(const std::string& parent) {
+    Journal(const std::string& parent, const std::string& socket) {
         timespec now;
         clock_gettime(CLOCK_MONOTONIC, &now);
         char name[64];
         snprintf(name, sizeof name, "/%012lld.%09ld-XXXXXX", static_cast<long long>(now.tv_sec), now.tv_nsec);
         folder_ = parent + name;
         if (!mkdtemp(folder_.data())) Fail(errno, folder_);
+        channel_.emplace(socket, Line("hello", Field("folder", folder_.substr(parent.size() + 1))));
     }
 
-    void WriteCubin(int number, std::string_view cubin) {
-        File(folder_ + "/" + std::to_string(number) + ".cubin", O_WRONLY).Write(cubin);
+    void WriteCode(int number, const char* suffix, std::string_view code) {
+        File(folder_ + "/" + std::to_string(number) + suffix, O_WRONLY).Write(code);
     }
 
-    // `fields` is the rest of a JSON object, each after a comma.
-    void WriteEvent(const std::string& type, const std::string& fields = "") {
+    void Tell(const std::string& type, const std::string& fields = "") {
         std::lock_guard lock(mutex_);
-        File(folder_ + "/events", O_WRONLY | O_APPEND).Write("{\"type\":\"" + type + "\"" + fields + "}\n");
+        channel_->Send(Line(type, fields));
+    }
+
+    // The answer is a line of words. The attachments follow the question as they are.
+    std::istringstream Ask(const std::string& type, const std::string& fields = "",
+                           const std::vector<std::string>& attachments = {}) {
+        auto spell = [](const std::string& each) { return std::to_string(each.size()); };
+        std::lock_guard lock(mutex_);
+        channel_->Send(Line(type, fields + ",\"sizes\":" + JsonList(attachments, spell)));
+        for (const std::string& each : attachments) channel_->Send(each);
+        return std::istringstream(channel_->ReceiveLine());
     }
 
     // Once for each message. A problem that cannot be stored is printed.
@@ -87,7 +115,7 @@ public:
         std::lock_guard lock(mutex_);
         if (!problems_.insert(message).second) return;
         try {
-            WriteEvent("problem", ",\"message\":" + JsonString(message));
+            Tell("problem", Field("message", message));
         } catch (const std::system_error&) {
             fprintf(stderr, "sassperf: warning: the recording is incomplete: %s\n", message.c_str());
         }
@@ -138,7 +166,12 @@ private:
         int descriptor_;
     };
 
+    static std::string Line(const std::string& type, const std::string& fields) {
+        return "{\"type\":\"" + type + "\"" + fields + "}\n";
+    }
+
     std::recursive_mutex mutex_;
+    std::optional<Channel> channel_;
     std::string folder_;
     std::set<std::string> problems_;
     uint64_t* page_ = nullptr;

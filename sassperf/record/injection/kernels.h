@@ -11,21 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "cuda_api.h"
-#include "journal.h"
+#include "launches.h"
 
 namespace sassperf {
-
-struct Kernel {
-    struct Parameter {
-        size_t offset;
-        size_t size;
-    };
-
-    int id = 0;
-    std::vector<Parameter> parameters;
-    Sizes cluster{};  // The one that it was compiled for, or zeros.
-};
 
 // The driver may report a module while it holds its own locks, so it is never called under `mutex_`.
 class Kernels {
@@ -36,7 +24,7 @@ public:
     int Load(Handle context, const ModuleImage& image) {
         std::lock_guard lock(mutex_);
         int number = cubin_count_++;
-        journal_.WriteCubin(number, {image.cubin, image.size});
+        journal_.WriteCode(number, ".cubin", {image.cubin, image.size});
         cubins_[number] = {context, image.id, nullptr};
         return number;
     }
@@ -72,11 +60,21 @@ public:
             throw std::runtime_error("the driver does not name a kernel that ran, so it is left out");
         }
         auto kernel = std::make_shared<Kernel>(Describe(handle));
+        std::string device = CurrentDevice();
         std::lock_guard lock(mutex_);
         kernel->id = kernel_count_++;
-        journal_.WriteEvent("kernel", ",\"id\":" + std::to_string(kernel->id) +
-                                          ",\"name\":" + JsonString(name) + Origins(context, module));
+        journal_.Tell("kernel",
+                      Field("id", kernel->id) + Field("name", name) + device + Origins(context, module));
         return known_[{context, handle}] = kernel;
+    }
+
+    // With the carveout that the function prefers, where the launch names none.
+    Launch LaunchOf(Handle context, Handle handle, const Shape& shape, Settings settings, void** values,
+                    void** extra) {
+        std::shared_ptr<const Kernel> kernel = Find(context, handle);
+        if (settings.carveout < 0)
+            driver_.function_attribute(&settings.carveout, kPreferredCarveout, kernel->function);
+        return Launch(kernel, shape, settings, values, extra);
     }
 
 private:
@@ -103,7 +101,7 @@ private:
     Kernel Describe(Handle handle) const {
         Kernel kernel;
         size_t offset, size;
-        Handle function = FunctionOf(handle);
+        Handle function = kernel.function = FunctionOf(handle);
         const auto& parameter = IsKernel(handle) ? driver_.kernel_parameter : driver_.function_parameter;
         while (parameter(handle, kernel.parameters.size(), &offset, &size)) {
             kernel.parameters.push_back({offset, size});
@@ -112,6 +110,18 @@ private:
             driver_.function_attribute(&kernel.cluster[axis], kRequiredClusterWidth + axis, function);
         }
         return kernel;
+    }
+
+    // The attributes are those that journal.py names, in its order.
+    std::string CurrentDevice() const {
+        int device = 0;
+        char name[256] = "";
+        if (!driver_.current_device(&device) || !driver_.device_name(name, 255, device)) return "";
+        std::vector<int> values;
+        for (int attribute : {75, 76, 16, 13, 38, 36, 37, 18}) {
+            driver_.device_attribute(&values.emplace_back(), attribute, device);
+        }
+        return Field("gpu", name) + Field("attributes", values);
     }
 
     // The cubins that may hold a kernel of `module`, the newest first.
@@ -127,7 +137,7 @@ private:
         }
         // Triton loads thousands of modules, and each is bound.
         if (!bound.empty()) others.clear();
-        return ",\"origins\":[" + JsonList(bound) + "," + JsonList(unbound) + "," + JsonList(others) + "]";
+        return Field("origins", std::array{bound, unbound, others});
     }
 
     template <class Gone>

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "gpu_memory.h"
 #include "graphs.h"
 
 namespace sassperf {
@@ -14,7 +15,8 @@ public:
     explicit Recorder(Journal& journal)
         : journal_(journal),
           kernels_(driver_, journal),
-          launches_(driver_, journal),
+          memory_(driver_, journal),
+          launches_(memory_, journal),
           graphs_(driver_, journal, kernels_, launches_) {}
 
     void OnResource(uint32_t event, const Resource& resource) {
@@ -25,10 +27,15 @@ public:
     }
 
     // Calls count when they return: a lazy module is loaded by then, and a launch that failed never ran.
+    // Only contents are taken before a launch.
     void OnCall(const ApiCall& call) {
-        if (call.site == kExit && (!call.result || *call.result == kSuccess)) {
-            std::string_view name = call.function_name;
-            auto found = handlers_.find(name.substr(0, name.find('_')));  // Without _v2 and _ptsz.
+        std::string_view name = call.function_name;
+        name = name.substr(0, name.find('_'));  // Without _v2 and _ptsz.
+        bool is_launch = name == "cuLaunchKernel" || name == "cuLaunchKernelEx" ||
+                         name == "cuLaunchCooperativeKernel" || name == "cuGraphLaunch";
+        if (call.site == kEnter ? is_launch && launches_.keeps_contents()
+                                : !call.result || *call.result == kSuccess) {
+            auto found = handlers_.find(name);
             if (found != handlers_.end()) (this->*found->second)(call);
         }
         just_loaded_ = kNone;
@@ -72,18 +79,19 @@ private:
 
     void LaunchedCooperative(const ApiCall& call) {
         const auto& given = Of<LaunchArguments>(call);
-        Count(call, given.function, given.shape, {}, given.stream, given.values, nullptr);
+        Settings settings;
+        settings.cooperative = true;
+        Count(call, given.function, given.shape, settings, given.stream, given.values, nullptr);
     }
 
     void LaunchedEx(const ApiCall& call) {
         const auto& given = Of<LaunchExArguments>(call);
         const LaunchConfig& config = *given.config;
-        Sizes cluster{};
+        Settings settings;
         for (unsigned index = 0; index < config.attribute_count; ++index) {
-            const Attribute& attribute = config.attributes[index];
-            if (attribute.id == kClusterDimension) cluster = attribute.value.cluster;
+            settings.Set(config.attributes[index].id, config.attributes[index].value);
         }
-        Count(call, given.function, config.shape, cluster, config.stream, given.values, given.extra);
+        Count(call, given.function, config.shape, settings, config.stream, given.values, given.extra);
     }
 
     void LaunchedOtherwise(const ApiCall& call) {
@@ -91,19 +99,30 @@ private:
                               " are left out");
     }
 
-    void Count(const ApiCall& call, Handle function, const Shape& shape, Sizes cluster, Handle stream,
-               void** values, void** extra) {
+    void Count(const ApiCall& call, Handle function, const Shape& shape, const Settings& settings,
+               Handle stream, void** values, void** extra) {
+        bool is_ahead = call.site == kEnter;
+        if (is_ahead && (!function || IsCapturing(call, stream))) return;
+        if (is_ahead) kernels_.ModuleOf(function);  // This loads a lazy module.
         BindTo(function);
         if (IsCapturing(call, stream)) return;
-        Launch launch(kernels_.Find(call.context, function), shape, cluster, values, extra);
-        launches_.CounterOf(launch, profiler_).Add();
+        int snapshot = std::exchange(snapshot_, 0);
+        Launch launch = kernels_.LaunchOf(call.context, function, shape, settings, values, extra);
+        if (is_ahead) {
+            snapshot_ = launches_.Snapshot(launch, profiler_, StreamOf(call, stream));
+        } else {
+            launches_.CounterOf(launch, profiler_, snapshot).Add();
+        }
+    }
+
+    static Handle StreamOf(const ApiCall& call, Handle stream) {
+        bool is_per_thread = std::string_view(call.function_name).find("_ptsz") != std::string_view::npos;
+        return !stream && is_per_thread ? reinterpret_cast<Handle>(kPerThreadStream) : stream;
     }
 
     // What goes into a capturing stream does not run; it becomes a node of a graph.
     bool IsCapturing(const ApiCall& call, Handle stream) const {
-        if (!stream && std::string_view(call.function_name).find("_ptsz") != std::string_view::npos) {
-            stream = reinterpret_cast<Handle>(kPerThreadStream);
-        }
+        stream = StreamOf(call, stream);
         int status = 0;
         return stream && driver_.is_capturing(stream, &status) && status != 0;
     }
@@ -117,7 +136,9 @@ private:
     void Destroyed(const ApiCall& call) { graphs_.Destroy(HandleAt(call, 0)); }
 
     void GraphLaunched(const ApiCall& call) {
-        if (!IsCapturing(call, HandleAt(call, 1))) graphs_.Run(HandleAt(call, 0), profiler_);
+        if (IsCapturing(call, HandleAt(call, 1))) return;
+        if (call.site == kExit) return graphs_.Run(HandleAt(call, 0), profiler_);
+        graphs_.Prepare(HandleAt(call, 0), profiler_, StreamOf(call, HandleAt(call, 1)));
     }
 
     void KernelNodeSet(const ApiCall& call) {
@@ -145,7 +166,7 @@ private:
 
     void ProfilerStarted(const ApiCall&) {
         profiler_ = kStarted;
-        if (!ever_started_.exchange(true)) journal_.WriteEvent("started");
+        if (!ever_started_.exchange(true)) journal_.Tell("started");
     }
 
     void ProfilerStopped(const ApiCall&) { profiler_ = kStopped; }
@@ -184,10 +205,13 @@ private:
 
     // The last cubin that the thread's present call has loaded.
     static inline thread_local int just_loaded_ = kNone;
+    // The contents that were taken for the launch that the thread is making.
+    static inline thread_local int snapshot_ = 0;
 
     const Driver driver_;
     Journal& journal_;
     Kernels kernels_;
+    GpuMemory memory_;
     Launches launches_;
     Graphs graphs_;
     std::atomic<Profiler> profiler_ = kUntouched;
