@@ -8,6 +8,8 @@ from sassperf.assumptions import Assumption
 SCHEMA = 1
 MODEL_VERSION = "2"
 """Changes whenever a release changes the predicted figures."""
+WIDE_RANGE = 1.35
+"""The ratio of a range's ends above which reports show it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,6 +213,17 @@ class LaunchEstimate:
     """Why the figures must not be used: the launch was cut short, or its result failed a check."""
     narrowed_by: str | None = None
     """The one input that would narrow `cycles_range` most, such as `the buffers' contents`."""
+
+    @property
+    def microseconds_range(self) -> tuple[float, float]:
+        low, high = self.cycles_range or (self.cycles, self.cycles)
+        return low / self.cycles * self.microseconds, high / self.cycles * self.microseconds
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether it has a usable time, but one with a wide range."""
+        low, high = self.microseconds_range
+        return not self.unusable and high > WIDE_RANGE * low
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,8 @@ def run(arguments: argparse.Namespace) -> int:
     elif kernels:
         from sassperf.report.estimates import estimate_text
 
-        print(text or estimate_text(kernels, view, ordered=bool(arguments.sort)), flush=True)
+        text = text or estimate_text(replace(report, kernels=tuple(kernels)), view, bool(arguments.sort))
+        print(text, flush=True)
     report_problems(report.errors, report.warnings)
     refused = _refuse(kernels, arguments.refuse)
     return BAD_INPUT if report.errors else FAILED if refused else DONE

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +14,9 @@ from sassperf.errors import UsageError
 from sassperf.explain.explaining import explain_kernel
 from sassperf.explain.model import ExplainedKernel
 from sassperf.files import replace_file
+from sassperf.lint.findings import Finding
+from sassperf.lint.linting import findings_of
+from sassperf.lint.settings import LintSettings
 from sassperf.report.documents import as_object, json_document
 from sassperf.report.explanation import explanation_text
 
@@ -45,6 +49,14 @@ def run(arguments: argparse.Namespace) -> int:
 
         graphs = _analyse(arguments, dependency_graphs)
         text, errors, warnings = "".join(graphs.results).rstrip(), graphs.errors, graphs.warnings
+    elif format == "html":
+        from sassperf.report.page import explanation_page
+
+        settings = flags.configuration_from(arguments).lint
+        both = _analyse(arguments, partial(_with_findings, settings=settings))
+        errors, warnings = both.errors, both.warnings
+        explained, findings = [each[0] for each in both.results], [each[1] for each in both.results]
+        text = explanation_page(explained, findings, errors) if explained else ""
     else:
         batch = _analyse(arguments, explain_kernel)
         text, errors, warnings = _formatted(batch, format), batch.errors, batch.warnings
@@ -62,13 +74,15 @@ def _analyse(arguments: argparse.Namespace, work: Callable[[KernelAnalysis], Res
         return analyse_all(arguments.files, options, work, arguments.jobs, progress=progress)
 
 
+def _with_findings(
+    analysis: KernelAnalysis, settings: LintSettings
+) -> tuple[ExplainedKernel, tuple[Finding, ...]]:
+    return explain_kernel(analysis), findings_of(analysis, settings)
+
+
 def _formatted(batch: Batch[ExplainedKernel], format: str) -> str:
     if format == "json":
         return json_document(batch.errors, warnings=batch.warnings, kernels=list(map(_merged, batch.results)))
-    if format == "html" and batch.results:
-        from sassperf.report.page import explanation_page
-
-        return explanation_page(batch.results)
     return "\n\n\n".join(map(explanation_text, batch.results))
 
 

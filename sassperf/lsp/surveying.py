@@ -174,6 +174,9 @@ def _suited(options: Options, arch: str | None) -> Options:
 
 
 def _analysed(analysis: KernelAnalysis, lint: LintSettings, first_line: int) -> Analysed:
+    if analysis.launched and (estimate := analysis.launched.estimate).unusable:
+        alone = _analysed(analysis.without_launch(), lint, first_line)
+        return alone._replace(launch=AnalysedLaunch(estimate, None, ()))
     profiles = {loop: profile_loop(loop)[0] for loop in analysis.hot_loops}
     loops = [AnalysedLoop(loop.estimate, profiles.get(loop)) for loop in analysis.loops]
     straight = None if loops else profile_straight_line(analysis)[0]

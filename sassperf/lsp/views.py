@@ -17,9 +17,9 @@ from sassperf.isa.kernel import Kernel
 from sassperf.lint.findings import Finding
 from sassperf.lsp.survey import Job, Remark, Survey, View
 from sassperf.machine.model import Gpu
-from sassperf.report.launches import iterations_of, sizes
+from sassperf.report.launches import iterations_of, launch_headline, sizes
 from sassperf.report.limits import has_matrix_work, launch_limit, limit_of
-from sassperf.report.text import duration
+from sassperf.report.ranges import narrowing, time_in_words
 from sassperf.report.wording import (
     access_notes,
     conflict_notes,
@@ -45,7 +45,8 @@ class AnalysedLoop(NamedTuple):
 
 class AnalysedLaunch(NamedTuple):
     estimate: LaunchEstimate
-    ledger: Ledger
+    ledger: Ledger | None
+    """None if the launch is unusable."""
     instructions: tuple[LaunchInstruction, ...]
 
 
@@ -147,7 +148,10 @@ def _lens(loop: LoopEstimate, gpu: Gpu) -> str:
 
 
 def _launch_lens(launch: LaunchEstimate, gpu: Gpu) -> str:
-    figures = f"{duration(launch.microseconds)} for the launch, bound by {launch_limit(launch)}"
+    if launch.unusable:
+        return printable(launch_headline(launch))
+    figures = f"{time_in_words(launch)} for the launch, bound by {launch_limit(launch)}"
+    figures += f"; {narrowing(launch)}" * bool(narrowing(launch))
     return f"{figures} ({_setting(f'a grid of {sizes(launch.grid)}', gpu, launch.assumptions)})"
 
 
@@ -254,6 +258,8 @@ def _add_lines(survey: Survey, loop: Profile, places: _OwnLines, name: str) -> N
 
 def _add_launch_lines(survey: Survey, launch: AnalysedLaunch, places: _OwnLines, name: str) -> None:
     """They come first, so that a line's hint is its share of the launch, within a loop or not."""
+    if launch.ledger is None:
+        return
     by_address = {each.site.address: each for each in launch.instructions}
     for place, addresses in _by_line(launch.ledger, places).items():
         view, cost = survey.view(place.file), launch.ledger.cost(place, addresses)

@@ -18,9 +18,10 @@ from sassperf.explain.model import (
     Timeline,
     WhatIf,
 )
-from sassperf.report.kernels import kernel_heading
-from sassperf.report.launches import launch_summary
+from sassperf.report.kernels import guess_lines, kernel_heading, unusable_launch
+from sassperf.report.launches import launch_answer, launch_summary
 from sassperf.report.loops import assumption_list, brief_loop, headline, loads_and_stalls
+from sassperf.report.ranges import minor
 from sassperf.report.text import WIDTH, table, wrap
 from sassperf.report.timeline import timeline_text
 from sassperf.report.wording import (
@@ -28,8 +29,10 @@ from sassperf.report.wording import (
     activity_in_words,
     every_frame,
     gap_title,
+    main_activities,
     main_reason,
     notes,
+    pipe_key,
     reason_of,
     site_name,
     stall_name,
@@ -51,16 +54,22 @@ _CONTROL_KEY = "control: B scoreboards waited on, R and W scoreboards set, Y yie
 
 def explanation_text(kernel: ExplainedKernel) -> str:
     estimate, paths = kernel.estimate, paths_of(kernel)
-    parts = [kernel_heading(estimate)]
-    if estimate.launch and (whole := kernel.launch_explanation):
+    launch, parts = estimate.launch, [kernel_heading(estimate)]
+    if launch and launch.unusable:
+        return "\n\n".join([*parts, unusable_launch(estimate, launch)])
+    answer = guess_lines(estimate)
+    if launch and (whole := kernel.launch_explanation):
         parts += [
-            launch_summary(estimate, estimate.launch),
+            "\n".join([launch_answer(launch), *answer]),
+            launch_summary(estimate, launch),
             _worst_stalls(whole.worst_stalls, paths),
             _launch_what_ifs(whole.what_ifs),
             _source_lines([each for each in whole.source_lines if each.share >= _LEAST_SHARE / 5], paths),
-            assumption_list(estimate.launch.assumptions),
+            assumption_list(minor(launch.assumptions)),
         ]
-    for explanation in kernel.explanations:
+    for number, explanation in enumerate(kernel.explanations):
+        title = wrap(title_of(explanation), rest="  ")
+        parts.append("\n".join([title, *(() if launch or number else answer)]))
         parts += _sections(explanation, estimate, paths)
     if others := [brief_loop(loop) for loop in kernel.estimate.loops if not loop.hot]:
         parts.append("\n".join(["Other loops (--loop ADDRESS explains one)", *others]))
@@ -74,9 +83,9 @@ def paths_of(kernel: ExplainedKernel) -> ShortPaths:
 
 
 def assumptions_of(explanation: Explanation, kernel: KernelEstimate) -> list[Assumption]:
-    """Without those that the launch has stated."""
+    """Without those that the launch has stated, or that stand beside the answer."""
     stated = kernel.launch.assumptions if kernel.launch else ()
-    return [each for each in (explanation.loop or kernel).assumptions if each not in stated]
+    return minor(each for each in (explanation.loop or kernel).assumptions if each not in stated)
 
 
 def title_of(explanation: Explanation) -> str:
@@ -104,7 +113,6 @@ def alone_note(explanation: Explanation) -> str:
 def _sections(explanation: Explanation, kernel: KernelEstimate, paths: ShortPaths) -> list[str]:
     loop = explanation.loop
     return [
-        wrap(title_of(explanation), rest="  "),
         loads_and_stalls(loop) if loop else "",
         _worst_stalls(explanation.worst_stalls, paths) if has_own_stalls(explanation, kernel) else "",
         wrap(alone_note(explanation), "  ") if kernel.launch else "",
@@ -179,6 +187,7 @@ def _key(profiles: Sequence[InstructionProfile], main_file: str | None) -> list[
     entries = [
         _CONTROL_KEY,
         "issue, stall: the cycle within a warp's iteration, and the wait before it, on average",
+        f"pipe: {pipe_key(profiles)}",
     ]
     if any(each.issue_cycle is None for each in profiles):
         entries.append("-: not on the path that the warps take")
@@ -229,6 +238,7 @@ def _gaps(timeline: Timeline, paths: ShortPaths) -> str:
     parts = []
     for gap in list(distinct.values())[:_GAPS]:
         parts.append(wrap(f"{gap_title(gap, sites)} Meanwhile the warps", "  ", "  "))
+        activities, rest = main_activities(gap, _LEAST_SHARE)
         rows = [
             (
                 f"{each.share:.0%}",
@@ -236,9 +246,9 @@ def _gaps(timeline: Timeline, paths: ShortPaths) -> str:
                 shorten(site_name(sites[each.address]), 30),
                 shorten(paths(sites[each.address].source), 22),
             )
-            for each in gap.activities
-            if each.share >= _LEAST_SHARE
+            for each in activities
         ]
+        rows += [(f"{rest}%", "do other things", "", "")] * bool(rest)
         parts.append(table(rows, align="rlll", indent=4))
     return "\n".join(parts)
 

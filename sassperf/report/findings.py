@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sassperf.lint.findings import SEVERITIES, Finding, LintReport
 from sassperf.report.documents import json_document
+from sassperf.report.programs import missing_from_sum, without_figure
 from sassperf.report.text import wrap
 from sassperf.words import percent, plural, printable, short_name
 
@@ -41,7 +42,9 @@ def findings_text(report: LintReport) -> str:
         launches = f"{report.kernels_checked} launch{'es' * (report.kernels_checked > 1)}"
         checked = f"{launches} of {report.microseconds:.1f} us{' in all' * (report.kernels_checked > 1)}"
     entries = (_text(group, report) for group in groups)
-    return "\n\n".join([*entries, f"{totals or 'No findings'} in {checked}."])
+    lacking = missing_from_sum(list(map(without_figure, report.errors))) if report.microseconds else []
+    summary = [f"{totals or 'No findings'} in {checked}.", *(wrap(each, rest="  ") for each in lacking)]
+    return "\n\n".join([*entries, "\n".join(summary)])
 
 
 def repeats(findings: Iterable[Finding]) -> list[list[Finding]]:

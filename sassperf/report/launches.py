@@ -1,17 +1,20 @@
 """What the report of a launch leads with: its time, its limit, where the time goes and what it moves."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import NamedTuple
 
 from sassperf.estimates import KernelEstimate, LaunchEstimate, LoopEstimate, Traffic
-from sassperf.report.limits import has_matrix_work, launch_limit, limit_of
-from sassperf.report.text import amount, bar, duration, table, wrap
-from sassperf.words import percent, plural
+from sassperf.report.limits import IDLE, has_matrix_work, launch_limit, limit_of, resource_name
+from sassperf.report.ranges import narrowing, sum_in_words, time_in_words
+from sassperf.report.text import amount, bar, duration, fact, table, wrap
+from sassperf.words import percent, plural, shorten
 
 LEVELS = {"l1": "L1", "l2": "L2", "dram": "DRAM"}
 _INTEGER_TYPES = ("s16", "s8", "s4", "b1")
 _SMALLEST_SHARE = 0.005
 _BUSIEST = 4
+_MAJOR = 0.1
 
 
 class Part(NamedTuple):
@@ -24,14 +27,18 @@ class Part(NamedTuple):
     loop: LoopEstimate | None = None
 
 
+def launch_answer(launch: LaunchEstimate) -> str:
+    lines = [wrap(launch_headline(launch), rest="  ")]
+    return "\n".join(lines + [fact("Range", narrowing(launch))] * bool(narrowing(launch)))
+
+
 def launch_summary(kernel: KernelEstimate, launch: LaunchEstimate, every_loop: bool = False) -> str:
-    if launch.unusable:
-        return wrap(launch_headline(launch), rest="  ")
-    facts = [wrap(text, f"  {label:12}") for label, text in launch_facts(launch).items()]
+    """What follows the answer."""
+    pieces = time_parts(kernel, launch, every_loop)
     parts = [
-        "\n".join([wrap(launch_headline(launch), rest="  "), *facts]),
-        _time_table(time_parts(kernel, launch, every_loop)),
-        _traffic_table(launch.traffic),
+        "\n".join(fact(*each) for each in launch_facts(launch).items()),
+        "\n".join([_time_table(pieces), *(wrap(each, "  ") for each in time_notes(pieces, launch))]),
+        "\n".join([_traffic_table(launch.traffic), *(wrap(each, "  ") for each in traffic_notes(launch))]),
         table(measured_rows(launch), ("Against the profile", "estimate", "measured", "off by"), "lrrr", 2)
         if launch.measured
         else "",
@@ -42,22 +49,19 @@ def launch_summary(kernel: KernelEstimate, launch: LaunchEstimate, every_loop: b
 def launch_headline(launch: LaunchEstimate) -> str:
     if launch.unusable:
         return f"No usable time: {launch.unusable}"
-    return f"Time {duration(launch.microseconds)}, bound by {launch_limit(launch)}"
+    return f"Time {time_in_words(launch)}, bound by {launch_limit(launch)}"
 
 
 def launch_facts(launch: LaunchEstimate) -> dict[str, str]:
     clock = f"{launch.cycles:,} cycles at an assumed {launch.clock_mhz} MHz, with {launch.caches} caches"
     facts = {"Clock": clock}
     if launch.count > 1:
-        facts["In all"] = f"{duration(launch.count * launch.microseconds)} in {launch.count:,} launches"
-    if launch.cycles_range:
-        low, high = (duration(each / launch.clock_mhz) for each in launch.cycles_range)
-        facts["Range"] = f"{low} to {high}, by whether the loaded indices are in order; --indices says which"
+        facts["In all"] = f"{sum_in_words([launch])} in {launch.count:,} launches"
     loads = sorted(launch.loads.items(), key=lambda each: -each[1])
     busy = [
-        f"{name} {share:.0%}"
+        f"{resource_name(name)} {share:.0%}"
         for name, share in loads
-        if share >= 0.01 and (name != "tensor" or has_matrix_work(launch))
+        if share >= IDLE and (name != "tensor" or has_matrix_work(launch))
     ]
     if busy:
         facts["Busiest"] = ", ".join(busy[:_BUSIEST])
@@ -105,9 +109,34 @@ def time_parts(kernel: KernelEstimate, launch: LaunchEstimate, every_loop: bool 
     return [*parts, part("Launch overhead", overhead)]
 
 
+def time_notes(parts: list[Part], launch: LaunchEstimate) -> list[str]:
+    """Why these figures may differ from others beside them."""
+    loops = [part.loop for part in parts if part.loop]
+    notes = []
+    if any(holds_loops(each, loops) for each in loops):
+        notes.append("A loop's time leaves out the loops inside it.")
+    if any(each.bottleneck != launch.bottleneck and (each.share or 0) >= _MAJOR for each in loops):
+        notes.append("A loop's limit holds while it runs; the launch's is over all its time and all SMs.")
+    return notes
+
+
+def holds_loops(loop: LoopEstimate, loops: Iterable[LoopEstimate]) -> bool:
+    return any(loop.start <= each.start and each.end < loop.end for each in loops)
+
+
+def traffic_notes(launch: LaunchEstimate) -> list[str]:
+    notes = []
+    if launch.loads.get("shared-memory", 0) >= IDLE:
+        notes.append("L1's share of its peak includes shared memory, which uses the same banks.")
+    reached = launch.loads.get("dram", 0)
+    if any(each.level == "dram" and reached - each.peak_share >= 0.01 for each in launch.traffic):
+        notes.append(f"DRAM's peak is the data sheet's. It moves {reached:.0%} of what can be reached.")
+    return notes
+
+
 def _loop_label(loop: LoopEstimate) -> str:
-    place = f" {PurePath(loop.file).name}:{loop.line}" if loop.file else ""
-    return f"Loop {loop.start:#06x}-{loop.end:#06x}{place if len(place) <= 20 else ''}"
+    place = f" {shorten(PurePath(loop.file).name, 16)}:{loop.line}" if loop.file else ""
+    return f"Loop {loop.start:#06x}-{loop.end:#06x}{place}"
 
 
 def iterations_of(loop: LoopEstimate) -> str:

@@ -21,6 +21,39 @@ _BOTTLENECKS = {
     "block-launch": "the rate at which blocks start",
     "too-few-blocks": "too few blocks to fill the GPU",
 }
+_RESOURCES = {
+    "alu": "integer and logic",
+    "block-launch": "block starts",
+    "control": "branches and barriers",
+    "dram": "DRAM",
+    "fma": "FP32 arithmetic",
+    "fma_both": "both FMA pipes",
+    "fma_heavy": "integer multiplies",
+    "fp16": "FP16 arithmetic",
+    "fp64": "FP64 arithmetic",
+    "issue": "issue slots",
+    "l1": "L1 cache",
+    "l2": "L2 cache",
+    "l2_loads": "loads from L2",
+    "l2_stores": "stores to L2",
+    "load_store": "load-store unit",
+    "lookup": "constant and ID reads",
+    "memory": "loads and stores",
+    "memory_queue": "load-store queue",
+    "scalar_fp16": "scalar FP16",
+    "shared": "shared memory",
+    "special": "special functions",
+    "tensor": "tensor pipe",
+    "uniform": "warp-uniform arithmetic",
+}
+_MUCH_OVERHEAD = 0.25
+IDLE = 0.05
+"""A pipe that is busy for less of the time is left out."""
+
+
+def resource_name(name: str) -> str:
+    """A pipe or a resource by the work that it does."""
+    return _RESOURCES.get(name) or name.replace("_", " ").replace("-", " ")
 
 
 def has_matrix_work(part: LoopEstimate | LaunchEstimate) -> bool:
@@ -42,9 +75,10 @@ def _in_words(part: LoopEstimate | LaunchEstimate) -> str:
 
 def launch_limit(launch: LaunchEstimate) -> str:
     share = launch.bottleneck_share
-    if share is None or launch.bottleneck == "too-few-blocks":
-        return _in_words(launch)
-    return f"{_in_words(launch)} ({share:.0%} of its limit)"
+    overhead = launch.overhead_cycles / launch.cycles
+    used = [] if share is None or launch.bottleneck == "too-few-blocks" else [f"{share:.0%} of its limit"]
+    used += [f"{overhead:.0%} of the time is launch overhead"] * (overhead >= _MUCH_OVERHEAD)
+    return _in_words(launch) + f" ({'; '.join(used)})" * bool(used)
 
 
 def conflicts_of(loop: LoopEstimate) -> float:

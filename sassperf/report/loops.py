@@ -6,12 +6,13 @@ from itertools import groupby, zip_longest
 
 from sassperf.assumptions import Assumption
 from sassperf.estimates import KernelEstimate, LoopEstimate, RecurrenceEstimate, WarpCount
-from sassperf.report.launches import rate_unit
-from sassperf.report.limits import conflicts_of, has_matrix_work, limit_of
-from sassperf.report.text import bar, table, wrap
+from sassperf.report.launches import holds_loops, rate_unit
+from sassperf.report.limits import IDLE, conflicts_of, has_matrix_work, limit_of, resource_name
+from sassperf.report.ranges import minor
+from sassperf.report.text import bar, fact, table, wrap
 from sassperf.words import count, mnemonic, percent, plural
 
-_BAR_WIDTH = 20
+_BAR_WIDTH = 16
 _SMALLEST_SHARE = 0.005
 _CHAIN_LINKS = 8
 _ADDRESS_LIST = re.compile(r"(0x[0-9a-f]+)((?:, 0x[0-9a-f]+)+)(?:,? and (\d+) more)?")
@@ -31,34 +32,37 @@ def brief_loop(loop: LoopEstimate) -> str:
     return "\n".join(lines)
 
 
-def full_loop(loop: LoopEstimate, kernel: KernelEstimate, details: bool = False) -> str:
+def full_loop(loop: LoopEstimate, kernel: KernelEstimate, details: bool, answer: Sequence[str] = ()) -> str:
+    """`answer` stands under the headline."""
     stated = kernel.launch.assumptions if kernel.launch else ()
     parts = [
-        "\n".join([wrap(headline(loop), rest="  "), *_facts(loop)]),
+        "\n".join([wrap(headline(loop), rest="  "), *answer, *_facts(loop, kernel)]),
         _rates(loop, kernel),
         loads_and_stalls(loop),
         _warp_counts(loop.details.warp_counts, loop) if loop.details and loop.details.warp_counts else "",
-        assumption_list([each for each in loop.assumptions if each not in stated], details),
+        assumption_list(minor(each for each in loop.assumptions if each not in stated), details),
     ]
     return "\n\n".join(filter(None, parts))
 
 
 def assumption_list(assumptions: Sequence[Assumption], details: bool = True) -> str:
-    """Without `details`, a list of addresses shrinks to its first."""
-    texts = (f"{guess.code}: {guess.message}" for guess in assumptions)
-    lines = [
-        wrap(text if details else _ADDRESS_LIST.sub(_first_of, text), "    ", "      ") for text in texts
-    ]
+    lines = [wrap(f"{each.code}: {guess_in_words(each, details)}", "    ", "      ") for each in assumptions]
     return "\n".join(["  Assumptions", *lines]) if lines else ""
+
+
+def guess_in_words(guess: Assumption, details: bool = False) -> str:
+    """Without `details`, a list of addresses shrinks to its first."""
+    return guess.message if details else _ADDRESS_LIST.sub(_first_of, guess.message)
 
 
 def _first_of(addresses: re.Match[str]) -> str:
     return f"{addresses[1]} and {addresses[2].count(',') + int(addresses[3] or 0)} more"
 
 
-def _facts(loop: LoopEstimate) -> list[str]:
+def _facts(loop: LoopEstimate, kernel: KernelEstimate) -> list[str]:
     runners = "1 warp" if loop.warps == 1 else f"each of {loop.warps} warps"
-    facts = {"Iteration": f"{plural(loop.instructions, 'instruction')} by {runners}"}
+    inner = ", with the loops inside it" * holds_loops(loop, kernel.loops)
+    facts = {"Iteration": f"{plural(loop.instructions, 'instruction')} by {runners}{inner}"}
     if loop.file:
         facts["Source"] = f"{loop.file}:{loop.line}"
     if loop.shared_wavefronts:
@@ -73,7 +77,7 @@ def _facts(loop: LoopEstimate) -> list[str]:
             f"{path.path} {path.cycles_per_iteration:.1f} cycles ({plural(path.instructions, 'instruction')})"
             for path in loop.details.paths
         )
-    return [wrap(text, f"  {label:12}") for label, text in facts.items()]
+    return [fact(*each) for each in facts.items()]
 
 
 def _recurrence(recurrence: RecurrenceEstimate) -> str:
@@ -113,15 +117,16 @@ def _largest_first(figures: Mapping[str, float], least: float) -> list[tuple[str
 
 
 def pipe_loads(loop: LoopEstimate) -> list[tuple[str, float]]:
-    """The busiest first."""
+    """The busiest first, and none that is idle."""
     names = {} if has_matrix_work(loop) else {"tensor": "scalar_fp16"}
-    return [
-        (names.get(name, name), share) for name, share in _largest_first(loop.pipe_loads, _SMALLEST_SHARE)
-    ]
+    least = min(IDLE, max(loop.pipe_loads.values(), default=0))
+    return [(names.get(name, name), share) for name, share in _largest_first(loop.pipe_loads, least)]
 
 
 def loads_and_stalls(loop: LoopEstimate) -> str:
-    loads = [(name, percent(share), bar(share, _BAR_WIDTH)) for name, share in pipe_loads(loop)]
+    loads = [
+        (resource_name(name), percent(share), bar(share, _BAR_WIDTH)) for name, share in pipe_loads(loop)
+    ]
     stalls = [
         (name, f"{cycles:.1f}", percent(cycles / loop.cycles_per_iteration))
         for name, cycles in _largest_first(loop.stalls, _SMALLEST_SHARE * loop.cycles_per_iteration)

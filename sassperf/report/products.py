@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from sassperf.estimates import KernelEstimate, Report
 from sassperf.report.limits import bottleneck_name
 from sassperf.report.names import distinct_names
+from sassperf.report.programs import missing_from_sum, without_figure
+from sassperf.report.ranges import narrowing, sum_in_words, wide_range
 from sassperf.report.rows import cycles_of, footnotes, named_table
 from sassperf.report.text import duration, wrap
 from sassperf.words import bare_name
@@ -29,6 +31,9 @@ def side_by_side(reports: Mapping[str, Report]) -> str:
     kernels = [next(iter(row.values())) for row in rows]
     listing = named_table(columns, "".join("r" if header else "l" for header, _ in columns), kernels)
     notes = [*_key(rows), *_totals(rows, list(reports)), *_missing(rows, kernels, reports)]
+    errors = dict.fromkeys(error for report in reports.values() for error in report.errors)
+    if _totals(rows, list(reports)):
+        notes += missing_from_sum(list(map(without_figure, errors)))
     everything = [kernel for report in reports.values() for kernel in report.kernels]
     return "\n".join([listing, "", *(wrap(note, rest="  ") for note in notes), footnotes(everything)])
 
@@ -45,15 +50,25 @@ def _rows(reports: Mapping[str, Report]) -> list[_Row]:
     return list(rows.values())
 
 
+def _is_unusable(kernel: KernelEstimate) -> bool:
+    return bool(kernel.launch and kernel.launch.unusable)
+
+
 def _total(kernel: KernelEstimate) -> float:
     return kernel.launch.count * kernel.launch.microseconds if kernel.launch else 0
 
 
 def _figure(kernel: KernelEstimate) -> str:
-    return duration(_total(kernel)) if kernel.launch else f"{cycles_of(kernel):.1f}"
+    if not (launch := kernel.launch):
+        return f"{cycles_of(kernel):.1f}"
+    if launch.unusable:
+        return "unusable"
+    return duration(_total(kernel)) + f" ({wide_range(launch, '-', launch.count)})" * launch.is_uncertain
 
 
 def _limit(kernel: KernelEstimate) -> str:
+    if _is_unusable(kernel):
+        return ""
     part = kernel.launch or next(iter(kernel.loops), None)
     return bottleneck_name(part) if part else "no loop"
 
@@ -65,17 +80,26 @@ def _key(rows: Sequence[_Row]) -> list[str]:
         False: "A bare number is the cycles per iteration of the hottest loop on one SM, with that GPU's own"
         " number of warps. To compare times, give a launch.",
     }
-    return [text for kind, text in meanings.items() if kind in launched]
+    ranges = {
+        f"A range on {product} is {text}.": None
+        for row in rows
+        for product, kernel in row.items()
+        if kernel.launch and (text := narrowing(kernel.launch))
+    }
+    return [*(text for kind, text in meanings.items() if kind in launched), *ranges]
 
 
 def _totals(rows: Sequence[_Row], products: Sequence[str]) -> list[str]:
     """Sums are only comparable over the launches that every product has."""
     launches = [row for row in rows if next(iter(row.values())).launch]
     able = [product for product in products if any(product in row for row in launches)]
-    common = [row for row in launches if len(row) == len(able)]
+    common = [row for row in launches if len(row) == len(able) and not any(map(_is_unusable, row.values()))]
     if len(common) < 2:
         return []
-    sums = (f"{duration(sum(_total(row[product]) for row in common))} on {product}" for product in able)
+    sums = (
+        f"{sum_in_words([launch for row in common if (launch := row[product].launch)])} on {product}"
+        for product in able
+    )
     scope = "In all" if len(common) == len(launches) else f"The {len(common)} rows that these GPUs share"
     return [f"{scope}: {', '.join(sums)}."]
 
@@ -90,4 +114,7 @@ def _missing(
         if lacking:
             cause = "No code, or an error (see below)," if report.errors else "No code"
             notes.append(f"{cause} for {product}: {'; '.join(lacking)}")
+        for name, row in zip(names, rows, strict=True):
+            if product in row and (launch := row[product].launch) and launch.unusable:
+                notes.append(f"No usable time for {name} on {product}: {launch.unusable}")
     return notes

@@ -57,9 +57,13 @@ SORT_KEYS: Mapping[str, Callable[[KernelEstimate], float | str]] = {
 
 
 def kernel_rows(kernels: Sequence[KernelEstimate]) -> str:
-    columns = list(zip(_HEADERS, zip(*map(_figures, kernels), strict=True), strict=True))
+    columns = list(kernel_columns(kernels).items())
     summary = f"{plural(len(kernels), 'kernel')}, each by its hottest loop; --view details shows more."
     return f"{named_table(columns, 'lrrrrl', kernels)}\n\n{summary}\n{footnotes(kernels)}"
+
+
+def kernel_columns(kernels: Sequence[KernelEstimate]) -> dict[str, Sequence[str]]:
+    return dict(zip(_HEADERS, zip(*map(_figures, kernels), strict=True), strict=True))
 
 
 def named_table(
@@ -122,6 +126,10 @@ def _figures(kernel: KernelEstimate) -> tuple[str, ...]:
 
 
 def footnotes(kernels: Sequence[KernelEstimate]) -> str:
+    return "\n".join(wrap(line, rest="  ") for line in footnote_lines(kernels))
+
+
+def footnote_lines(kernels: Sequence[KernelEstimate]) -> list[str]:
     lines = list(
         dict.fromkeys(f"{each.arch} on {each.gpu} (model: {each.gpu_validation_text})" for each in kernels)
     )
@@ -131,4 +139,4 @@ def footnotes(kernels: Sequence[KernelEstimate]) -> str:
         lines.append("Assumptions: " + ", ".join(f"{code} ({n})" for code, n in sorted(guesses.items())))
     if unknown := sorted({opcode for kernel in kernels for opcode in kernel.unknown_opcodes}):
         lines.append(f"WARNING {unknown_opcode_warning(unknown)}")
-    return "\n".join(wrap(line, rest="  ") for line in lines)
+    return lines

@@ -19,6 +19,10 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> str:
     )
 
 
+def fact(label: str, text: str) -> str:
+    return wrap(text, f"  {label:12}")
+
+
 def table(
     rows: Iterable[Sequence[object]], headers: Sequence[str] = (), align: str = "", indent: int = 0
 ) -> str:

@@ -16,6 +16,7 @@ from sassperf.explain.model import (
     Site,
     SourceCost,
 )
+from sassperf.report.limits import resource_name
 from sassperf.words import count, mnemonic, plural
 
 _WELL_USED = 0.9
@@ -74,6 +75,11 @@ def shown_pipe(profile: InstructionProfile) -> str:
     return "fp16" if profile.pipe == "tensor" and not profile.is_matrix else profile.pipe.partition("_")[0]
 
 
+def pipe_key(profiles: Iterable[InstructionProfile]) -> str:
+    pipes = sorted({each.pipe for each in profiles} - {"none", "tensor"})
+    return ", ".join(f"{name} ({resource_name(name)})" for name in pipes)
+
+
 def stall_name(label: str) -> str:
     """A stall's label in a few plain words."""
     return _STALLS.get(label) or (f"wait for {label}" if label not in REASONS else label)
@@ -109,8 +115,15 @@ def every_frame(costs: Sequence[SourceCost], depth: int = 0) -> Iterator[tuple[i
 def gap_title(gap: Gap, sites: Mapping[int, Site]) -> str:
     pipe = "The tensor pipe" if gap.scheduler is None else f"Scheduler {gap.scheduler}'s tensor pipe"
     length = "at least " * (not gap.is_whole) + plural(gap.cycles, "cycle")
-    end = gap.ended_by and f", until warp {gap.ended_by.warp} issues {site_name(sites[gap.ended_by.address])}"
-    return f"{pipe} has no matrix work for {length} from cycle {gap.cycle}{end or ''}."
+    end = gap.ended_by and f", when warp {gap.ended_by.warp} issues {site_name(sites[gap.ended_by.address])}"
+    # It may have begun before the timeline does.
+    return f"{pipe} has no matrix work for {length}, until cycle {gap.cycle + gap.cycles}{end or ''}."
+
+
+def main_activities(gap: Gap, least: float) -> tuple[list[Activity], int]:
+    """Those with this share or more, and the percentage that they leave."""
+    shown = [each for each in gap.activities if each.share >= least]
+    return shown, max(0, 100 - sum(round(100 * each.share) for each in shown))
 
 
 def activity_in_words(activity: Activity) -> str:

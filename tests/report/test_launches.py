@@ -52,13 +52,17 @@ def launched():
     )
 
 
+def text_of(kernels, view=None, errors=()):
+    return estimate_text(Report(tuple(kernels), errors), view)
+
+
 def squeezed(text):
     assert max(map(len, text.splitlines())) <= 100
     return re.sub(r" +", " ", text)
 
 
 def test_a_launch_leads_with_its_time_and_where_it_goes(launched):
-    text = squeezed(estimate_text([launched()]))
+    text = squeezed(text_of([launched()]))
     expected = [
         "gemm/4096: 32x32 blocks of 128 threads",
         "Time 100.0 us, bound by DRAM bandwidth (91% of its limit)",
@@ -74,11 +78,51 @@ def test_a_launch_leads_with_its_time_and_where_it_goes(launched):
     assert places == sorted(places)
 
 
-def test_the_range_names_its_flag_and_a_profile_stands_beside_the_estimate(launched):
-    kernel = launched(cycles_range=(50_000, 200_000), measured={"microseconds": 80.0})
-    text = squeezed(estimate_text([kernel]))
-    assert re.search(r"25\.0 us to 100\.0 us, by .* in order;\s+--indices", text)
+WIDE = {"cycles_range": (100_000, 800_000), "narrowed_by": "the buffers' contents"}
+
+
+def test_a_wide_range_stands_beside_the_time_and_a_profile_beside_the_estimate(launched):
+    text = squeezed(text_of([launched(**WIDE, measured={"microseconds": 80.0})]))
+    assert re.search(
+        r"Time 100.0 us \(50.0 to 400.0 us\), bound .*\n Range narrowed most by the buffers", text
+    )
     assert "microseconds 100 80 +25.0%" in text
+    narrow = text_of([launched(**WIDE | {"cycles_range": (184_000, 216_000)})])
+    assert "Time 100.0 us, bound" in narrow and "contents" not in narrow
+
+
+def test_a_program_has_the_range_of_its_sum_and_of_each_launch_that_needs_contents(launched):
+    kernels = [launched("gather", name=None, count=2, **WIDE), launched("gemm", name=None)]
+    lines = squeezed(text_of(kernels, "rows")).splitlines()
+    assert (
+        lines[0] == "Time 300.0 us (200.0 to 900.0 us, narrowed most by the buffers' contents) in 3 launches"
+    )
+    assert lines[3].startswith("200.0 us 100.0-800.0 us contents 66.7%") and "contents" not in lines[4]
+    assert "record --contents" in " ".join(" ".join(lines[5:]).split())
+
+
+def test_a_sum_names_what_it_leaves_out_and_no_view_has_an_unusable_time(launched):
+    spoilt = launched("spoilt", name=None, microseconds=777.0, unusable="it was cut short")
+    kernels = [launched("a", name=None), launched("b", name=None), spoilt]
+    errors = (Problem("f.json", "stuck", "f.json: launch 4: the warps deadlock"),)
+    rows = text_of(kernels, "rows", errors)
+    assert rows.splitlines()[:3] == [
+        "Time 200.0 us in 2 launches",
+        "The sum leaves out spoilt: it was cut short.",
+        "The sum leaves out stuck, which gave no figure: launch 4: the warps deadlock.",
+    ]
+    products = side_by_side({"h200": Report(tuple(kernels), errors), "a100": Report(tuple(kernels), ())})
+    assert "200.0 us on h200" in products and "leaves out stuck" in products
+    for text in (rows, products, text_of([spoilt]), text_of([spoilt], "details")):
+        assert "it was cut short" in text and "777" not in text and "per iteration" not in text
+
+
+def test_a_guess_that_decides_stands_under_the_answer_and_idle_pipes_are_left_out():
+    text = run("estimate", SAMPLES / "tile.sm_90.sass").out
+    answer = text.split("\n\n")[1]
+    assert "Guessed" in answer and "--warps" in answer and "sassperf lint" in answer
+    assert "[one-block-resident]" in answer and "one-block-resident:" not in text
+    assert "shared memory  " in text and "fma_heavy" not in text and "integer multiplies" not in text
 
 
 def test_a_program_is_ranked_by_total_time(launched):
@@ -87,17 +131,17 @@ def test_a_program_is_ranked_by_total_time(launched):
         launched("often", name=None, count=50, bottleneck="too-few-blocks", bottleneck_share=None),
         *(launched("profiled", name=str(n), microseconds=200.0) for n in range(2)),
     ]
-    lines = squeezed(estimate_text(kernels)).splitlines()
-    assert [line.strip() for line in lines[1:4]] == [
+    lines = squeezed(text_of(kernels)).splitlines()
+    assert [line.strip() for line in lines[3:6]] == [
         "5000.0 us 87.7% 50 100.0 us too-few-blocks often",
         "400.0 us 7.0% 2 200.0 us dram 91% profiled",
         "300.0 us 5.3% 1 300.0 us dram 91% once",
     ]
-    assert lines[5].startswith("5700.0 us in 53 launches")
+    assert lines[0] == "Time 5700.0 us in 53 launches"
 
 
 def test_launches_of_one_kernel_are_told_apart_by_their_grids(launched):
-    text = estimate_text([launched("k", name=None, grid=(n, 1, 1)) for n in (8, 16)], "rows")
+    text = text_of([launched("k", name=None, grid=(n, 1, 1)) for n in (8, 16)], "rows")
     assert re.findall(r" k (.*)", text) == ["grid=8", "grid=16"]
 
 
@@ -123,7 +167,7 @@ def test_scalar_work_in_the_tensor_pipe_is_no_matrix_work(view, tmp_path):
     done = run("estimate", tmp_path / "k.sass", "--warps", 16, "--view", view)
     assert done.status == 0
     assert "ensor pipe" not in done.out and not re.search(r"% +\d+%", done.out.splitlines()[1])
-    assert ("scalar_fp16" in done.out) == (view == "details")
+    assert ("scalar FP16" in done.out) == (view == "details")
 
 
 def test_addresses_and_instructions_are_listed_only_in_the_details():

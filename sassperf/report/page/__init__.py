@@ -1,6 +1,8 @@
 """Explanations as one HTML page that needs no other file. The templates escape whatever they are given."""
 
+import gzip
 import hashlib
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
@@ -9,16 +11,55 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from sassperf import words
+from sassperf.estimates import Problem
 from sassperf.explain.model import ExplainedKernel
-from sassperf.report import explanation, kernels, launches, limits, loops, text, wording
+from sassperf.lint.findings import Finding
+from sassperf.report import explanation, kernels, launches, limits, loops, ranges, text, wording
 from sassperf.report.names import distinct_names
+from sassperf.report.page.overview import overview_of
+from sassperf.report.page.sources import Sources
 from sassperf.report.page.timelines import timeline_data
 
 _HEADING_WIDTH = 120
+_SCRIPTS = ("drawing.js", "timeline.js", "navigation.js")
 
 
-def explanation_page(explained: Sequence[ExplainedKernel]) -> str:
+def explanation_page(
+    explained: Sequence[ExplainedKernel], findings: Sequence[Sequence[Finding]], errors: Sequence[Problem]
+) -> str:
+    """Several kernels open on a table, and each one's own part is packed until it is opened."""
     loader = PackageLoader(__name__, ".")
+    environment = _environment(loader)
+    style, *scripts = (loader.get_source(environment, name)[0] for name in ("page.css", *_SCRIPTS))
+    script = "".join(scripts)
+
+    def article(number: int) -> Markup:
+        each, name = explained[number], f"kernel{number}"
+        rendered = environment.get_template("kernel.html").render(
+            explained=each,
+            kernel=each.estimate,
+            findings=findings[number],
+            name=name,
+            paths=explanation.paths_of(each),
+            rows=_rows_of(each, name),
+            sources=Sources(each.estimate.input),
+        )
+        return Markup(rendered)
+
+    page = environment.get_template("page.html").render(
+        title=words.short_name(explained[0].estimate.name, 80),
+        overview=overview_of(explained, findings, errors) if len(explained) > 1 else None,
+        errors=errors,
+        article=article,
+        style=Markup(style),
+        script=Markup(script),
+        digest=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    # A shell that redirects the page to a file may write another encoding than UTF-8.
+    return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _environment(loader: PackageLoader) -> Environment:
     environment = Environment(
         loader=loader,
         autoescape=True,
@@ -31,24 +72,15 @@ def explanation_page(explained: Sequence[ExplainedKernel]) -> str:
     environment.filters |= {"percent": words.percent, "count": words.count, "plural": words.plural}
     environment.filters |= {
         "heading": _heading,
-        "duration": _duration,
+        "duration": lambda microseconds: _with_mu(text.duration(microseconds)),
+        "mu": _with_mu,
         "file_name": lambda path: PureWindowsPath(path).name,
+        "packed": lambda markup: b64encode(gzip.compress(markup.encode(), 6, mtime=0)).decode(),
     }
     environment.globals |= {"words": words, "wording": wording, "launches": launches, "limits": limits}
-    environment.globals |= {"explanation": explanation, "kernels": kernels, "loops": loops}
-    environment.globals |= {"timeline_data": timeline_data, "rows_of": _rows_of}
-    style, *scripts = (
-        loader.get_source(environment, name)[0] for name in ("page.css", "drawing.js", "timeline.js")
-    )
-    script = "".join(scripts)
-    page = environment.get_template("page.html").render(
-        explained=explained,
-        style=Markup(style),
-        script=Markup(script),
-        digest=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
-    # A shell that redirects the page to a file may write another encoding than UTF-8.
-    return page.encode("ascii", "xmlcharrefreplace").decode()
+    environment.globals |= {"explanation": explanation, "kernels": kernels, "loops": loops, "ranges": ranges}
+    environment.globals |= {"timeline_data": timeline_data, "marks": _marks}
+    return environment
 
 
 def _printable(value: object) -> object:
@@ -64,8 +96,17 @@ def _heading(name: str) -> str:
     )
 
 
-def _duration(microseconds: float) -> str:
-    return text.duration(microseconds).replace("us", "\N{MICRO SIGN}s")
+def _with_mu(sentence: str) -> str:
+    return re.sub(r"(?<=\d) us\b", " \N{MICRO SIGN}s", sentence)
+
+
+def _marks(findings: Sequence[Finding]) -> dict[tuple[str, int], list[str]]:
+    """The rules that find fault with each source line."""
+    marks: dict[tuple[str, int], list[str]] = {}
+    for finding in findings:
+        for line in {place.source for place in finding.places if place.source}:
+            marks.setdefault(line, []).append(finding.rule)
+    return marks
 
 
 def _rows_of(kernel: ExplainedKernel, name: str) -> dict[int, str]:

@@ -27,6 +27,7 @@ function pipeLane([pipe, scheduler, spans], data) {
   const name = pipe === "tensor" && !hasMatrixWork ? "scalar fp16" : pipe;
   return {
     label: scheduler === null ? name : `${name} ${scheduler}`,
+    meaning: data.names[pipe],
     figure: `${Math.round((100 * busy) / data.cycles)}%`,
     group: name,
     height: name === "tensor" && scheduler === null ? 24 : 15,
@@ -50,7 +51,7 @@ function warpLane([warp, scheduler, events], data) {
   // Later blocks are drawn on top, and an issue must stay visible at any zoom.
   issues.sort((a, b) => (a.colour === "tensor") - (b.colour === "tensor"));
   const height = data.warps.length > 16 ? 11 : 15;
-  return { label: `warp ${warp}`, figure: `sched ${scheduler}`, group: scheduler, height, blocks: stalls.concat(issues) };
+  return { warp, label: `warp ${warp}`, figure: `sched ${scheduler}`, group: scheduler, height, blocks: stalls.concat(issues) };
 }
 
 class Picture {
@@ -90,10 +91,30 @@ class Picture {
     return this.from + (clientX - this.canvas.getBoundingClientRect().left - this.gutter) / this.scale;
   }
 
-  blockAt({ clientX, clientY }) {
+  laneAt({ clientY }) {
     const y = clientY - this.canvas.getBoundingClientRect().top;
-    const lane = this.lanes.find(({ top, height }) => y >= top && y <= top + height);
-    const cycle = this.cycleAt(clientX);
+    const isUnderAxis = y < this.canvas.parentElement.scrollTop + AXIS;
+    return isUnderAxis ? undefined : this.lanes.find(({ top, height }) => y >= top && y <= top + height);
+  }
+
+  laneOf(block) {
+    return this.lanes.find(({ blocks }) => blocks.includes(block));
+  }
+
+  // Many warps do not fit, and the picture then scrolls within its frame.
+  isInSight({ top, height }) {
+    const { scrollTop, clientHeight } = this.canvas.parentElement;
+    return top >= scrollTop + AXIS && top + height <= scrollTop + clientHeight;
+  }
+
+  revealLane(lane) {
+    const frame = this.canvas.parentElement;
+    if (!this.isInSight(lane)) frame.scrollTop = lane.top - frame.clientHeight / 2;
+  }
+
+  blockAt(event) {
+    const lane = this.laneAt(event);
+    const cycle = this.cycleAt(event.clientX);
     if (!lane || cycle < this.from) return undefined;
     const least = 1 / this.scale;
     return lane.blocks.findLast(({ start, length }) => cycle >= start && cycle < start + Math.max(length, least));
@@ -129,8 +150,8 @@ class Picture {
     context.font = FONT;
     context.textBaseline = "middle";
     for (const lane of this.lanes) this.drawLane(context, lane, width, colour);
-    this.drawAxis(context, width, colour);
     this.drawFrame(context, width, colour);
+    this.drawAxis(context, width, colour);
     this.onDrawn();
   }
 
@@ -178,21 +199,24 @@ class Picture {
     const rough = Math.max(1, 70 / this.scale);
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * [1, 2, 5, 10].find((each) => each * power >= rough);
+    context.fillStyle = colour("text");
+    for (const cycle of this.data.starts.filter((each) => each > this.from)) {
+      for (let y = this.warps[0].top - GROUP_GAP; y < this.height; y += 6) context.fillRect(this.x(cycle), y, 1, 3);
+    }
+    context.translate(0, this.canvas.parentElement.scrollTop);
+    context.fillStyle = colour("card");
+    context.fillRect(0, -1, width, AXIS);
     context.fillStyle = colour("faint");
     context.fillText("cycle", 0, 7);
     for (let cycle = Math.ceil(this.from / step) * step; this.x(cycle) < width - 36; cycle += step) {
       context.fillRect(this.x(cycle), 2, 1, AXIS - 4);
       context.fillText(cycle, this.x(cycle) + 4, 7);
     }
-    context.fillStyle = colour("text");
-    for (const cycle of this.data.starts.filter((each) => each > this.from)) {
-      for (let y = this.warps[0].top - GROUP_GAP; y < this.height; y += 6) context.fillRect(this.x(cycle), y, 1, 3);
-    }
   }
 
   // A gap's frame runs down through the warps, to show what they do in it.
   drawFrame(context, width, colour) {
-    const lane = this.block && this.lanes.find(({ blocks }) => blocks.includes(this.block));
+    const lane = this.block && this.laneOf(this.block);
     if (!lane) return;
     const left = Math.max(this.gutter, this.x(this.block.start));
     const right = Math.min(width, this.x(this.block.start + this.block.length));

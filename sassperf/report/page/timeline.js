@@ -2,6 +2,7 @@
 // The controls of a timeline, the answer above it and the listing below it.
 
 const HINT = "Click a stall, an issue or a row of the listing. Ctrl+wheel or a pinch zooms, and dragging pans.";
+const MEASURED_GAPS = 24;
 
 function element(name, className, ...children) {
   const made = document.createElement(name);
@@ -16,6 +17,11 @@ function swatch(colour) {
   return made;
 }
 
+function placeOf(text) {
+  const colon = text.lastIndexOf(":");
+  return element("span", "place faint", element("span", "", text.slice(0, colon)), text.slice(colon));
+}
+
 const cyclesInWords = (count) => `${count} cycle${count === 1 ? "" : "s"}`;
 
 class Timeline {
@@ -25,13 +31,12 @@ class Timeline {
     this.listing = card.querySelector(".listing");
     this.picture = new Picture(card.querySelector("canvas"), this.data, () => this.writeRange());
     this.pointers = new Map();
-    card.style.setProperty("--rows", Math.max(1, ...this.data.gaps.map((gap) => gap.activities.length)));
     this.writeLegend();
     this.listen();
     const { pipes } = this.picture;
     this.showAllPipes(!pipes.some((lane) => lane.group === "tensor") && pipes.length <= 8);
     // The page opens with the answer to the first question: why is there a gap?
-    this.chooseBlock(this.data.gaps[0], false);
+    this.chooseBlock(this.data.gaps[0]);
   }
 
   find(selector) {
@@ -56,7 +61,7 @@ class Timeline {
   writeLegend() {
     const used = new Set(this.picture.warps.flatMap((lane) => lane.blocks.map((block) => block.colour)));
     const pipes = [...COLOURED_PIPES, "other"].filter((name) => used.has(name));
-    const entries = pipes.map((name) => ({ colour: name, text: name, meaning: `an instruction issues to ${name}` }));
+    const entries = pipes.map((name) => ({ colour: name, text: name, meaning: `an instruction issues: ${this.data.names[name] ?? name}` }));
     if (this.data.gaps.length) entries.unshift({ colour: "gap", text: "gap in the tensor pipe", meaning: "" });
     for (const { colour, text, meaning } of entries.concat(this.data.stalls)) {
       this.find(".legend").append(Object.assign(element("span", "", swatch(colour), text), { title: meaning }));
@@ -75,12 +80,12 @@ class Timeline {
       previous: () => this.stepGap(-1),
       left: () => picture.show(picture.from - picture.span / 5, picture.span),
       right: () => picture.show(picture.from + picture.span / 5, picture.span),
-      clear: () => this.chooseBlock(undefined, false),
+      clear: () => this.chooseBlock(undefined),
       up: () => this.stepRow(-1),
       down: () => this.stepRow(1),
     };
     for (const button of this.card.querySelectorAll("button")) button.onclick = this.actions[button.name];
-    this.card.onkeydown = (event) => this.key(event);
+    canvas.parentElement.onscroll = () => picture.draw();
     canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     canvas.ondblclick = (event) => picture.zoom(0.5, picture.cycleAt(event.clientX));
     canvas.onpointerdown = (event) => this.press(event);
@@ -92,16 +97,8 @@ class Timeline {
       if (row && !event.target.closest("a")) this.chooseInstruction(Number(row.dataset.address));
     };
     new ResizeObserver(() => picture.draw()).observe(canvas);
+    new ResizeObserver(() => requestAnimationFrame(() => this.fitAnswer())).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => picture.draw());
-  }
-
-  key(event) {
-    const keys = { "+": "in", "=": "in", "-": "out", 0: "all", n: "next", p: "previous", Escape: "clear" };
-    const inListing = this.listing.parentElement.contains(event.target);
-    Object.assign(keys, inListing ? { ArrowUp: "up", ArrowDown: "down" } : { ArrowLeft: "left", ArrowRight: "right" });
-    if (event.ctrlKey || event.metaKey || event.altKey || !keys[event.key]) return;
-    this.actions[keys[event.key]]();
-    event.preventDefault();
   }
 
   wheel(event) {
@@ -137,17 +134,17 @@ class Timeline {
       this.pointers.set(event.pointerId, now);
     }
     const tip = this.find(".tip");
-    const block = before ? undefined : picture.blockAt(event);
-    tip.hidden = !block;
-    if (!block) return;
-    tip.textContent = block.title ?? element("p", "", ...this.sentence(block)).textContent;
+    const block = picture.blockAt(event);
+    const text = block && (block.title ?? element("p", "", ...this.sentence(block)).textContent);
+    tip.textContent = text ?? picture.laneAt(event)?.meaning ?? "";
+    tip.hidden = Boolean(before) || !tip.textContent;
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 24))}px`;
     tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight)}px`;
   }
 
   release(event) {
     const wasDown = this.pointers.delete(event.pointerId);
-    if (wasDown && event.type === "pointerup" && !this.hasMoved) this.chooseBlock(this.picture.blockAt(event), true);
+    if (wasDown && event.type === "pointerup" && !this.hasMoved) this.chooseBlock(this.picture.blockAt(event));
   }
 
   // An instruction, as a link to its row if it has one.
@@ -157,11 +154,12 @@ class Timeline {
     const row = this.rowOf(address);
     const name = element(row ? "a" : "span", "", `0x${address.toString(16).padStart(4, "0")} ${mnemonic}`);
     Object.assign(name, { title: text }, row && { href: `#${row.id}` });
-    return element("span", "", element("code", "", name), place && element("span", "faint", ` ${place}`));
+    return element("span", "", element("code", "", name), " ", place && placeOf(place));
   }
 
   sentence({ start, length, address, cause, warp, stall }) {
-    const time = `${cyclesInWords(length)} from cycle ${start}`;
+    // It may have begun before the picture does.
+    const time = start < 0 ? `${cyclesInWords(length)} until cycle ${start + length}` : `${cyclesInWords(length)} from cycle ${start}`;
     if (!stall) return [`Warp ${warp} issues `, this.mention(address), `: ${this.data.sites[address][1]}, ${time}.`];
     const caused = cause === address ? [] : [", caused by ", this.mention(cause)];
     return [`Warp ${warp} stalls for ${time} before `, this.mention(address), `: ${stall.text}`, ...caused, "."];
@@ -170,8 +168,9 @@ class Timeline {
   answerGap(gap) {
     const rank = `Gap ${this.data.gaps.indexOf(gap) + 1} of ${this.data.gaps.length} by length. `;
     const rows = gap.activities.map(({ share, text, colour, address, warps }) => {
-      const who = element("span", "faint", warps && ` (the main activity of ${warps})`);
-      const cells = [element("span", "", swatch(colour), text), element("span", "", this.mention(address), who)];
+      const who = element("span", "faint wide", warps && ` (the main activity of ${warps})`);
+      const cause = address === undefined ? [] : [this.mention(address), who];
+      const cells = [element("span", "", swatch(colour), text), element("span", "", ...cause)];
       return element("li", "", element("b", "number", share), ...cells);
     });
     return [element("p", "", element("b", "", rank), `${gap.title} Meanwhile its warps:`), element("ol", "", ...rows)];
@@ -179,14 +178,29 @@ class Timeline {
 
   answer(...content) {
     this.find(".answer").replaceChildren(...content);
+    this.find(".answer").scrollTop = 0;
   }
 
-  chooseBlock(block, reveal) {
+  // As tall as the longest gaps' answers need, so that the picture stays under the pointer when it changes.
+  fitAnswer() {
+    const answer = this.find(".answer");
+    const shown = [...answer.childNodes];
+    answer.style.height = "auto";
+    const heights = this.data.gaps.slice(0, MEASURED_GAPS).map((gap) => {
+      answer.replaceChildren(...this.answerGap(gap));
+      return answer.offsetHeight + 1;
+    });
+    answer.style.height = `${Math.max(0, ...heights)}px`;
+    answer.replaceChildren(...shown);
+  }
+
+  // It never scrolls the page, which would move the picture between the clicks of a double click.
+  chooseBlock(block) {
     const isGap = Boolean(block?.activities);
     Object.assign(this.picture, { block, address: block && !isGap ? block.address : null });
     if (isGap) this.answer(...this.answerGap(block));
     else this.answer(block ? element("p", "", ...this.sentence(block)) : element("p", "faint", HINT));
-    this.markRow(block?.address, reveal);
+    this.markRow(block?.address);
     this.picture.draw();
   }
 
@@ -195,7 +209,8 @@ class Timeline {
     if (!gaps.length) return;
     const now = gaps.indexOf(this.picture.block);
     const gap = gaps[now < 0 ? 0 : (now + step + gaps.length) % gaps.length];
-    this.chooseBlock(gap, true);
+    this.chooseBlock(gap);
+    this.picture.revealLane(this.picture.laneOf(gap));
     this.picture.bringIntoView(gap.start, gap.length);
   }
 
@@ -211,20 +226,23 @@ class Timeline {
     const middle = picture.from + picture.span / 2;
     const blocks = picture.warps.flatMap((lane) => lane.blocks).filter((block) => block.address === address);
     const issues = blocks.filter(({ issued, start }) => issued && start < this.data.cycles);
-    const [issue] = issues.sort((a, b) => Math.abs(a.start - middle) - Math.abs(b.start - middle));
-    this.chooseBlock(issue, true);
+    const inSight = new Set(picture.warps.filter((lane) => picture.isInSight(lane)).map((lane) => lane.warp));
+    const distance = ({ start, warp }) => Math.abs(start - middle) + (inSight.has(warp) ? 0 : this.data.cycles);
+    const [issue] = issues.sort((a, b) => distance(a) - distance(b));
+    this.chooseBlock(issue);
     if (!issue) {
       this.answer(element("p", "", "No warp issues this instruction in the stretch that is shown."));
-      this.markRow(address, true);
+      this.markRow(address);
       return;
     }
     let start = issue.start;
     const endsThere = (block) => block.stall && block.warp === issue.warp && block.start + block.length === start;
     for (let stall; (stall = blocks.find(endsThere)); start = stall.start);
+    picture.revealLane(picture.laneOf(issue));
     picture.bringIntoView(start, issue.start + 1 - start);
   }
 
-  markRow(address, reveal) {
+  markRow(address) {
     this.find("tr.chosen")?.classList.remove("chosen");
     const row = this.rowOf(address);
     if (!row) return;
@@ -233,23 +251,5 @@ class Timeline {
     const top = row.offsetTop - frame.scrollTop;
     const isHidden = top < 2 * row.offsetHeight || top > frame.clientHeight - row.offsetHeight;
     if (isHidden) frame.scrollTop = row.offsetTop - frame.clientHeight / 2;
-    // The card is no taller than the window, so this shows both the picture and the row.
-    if (reveal) this.card.scrollIntoView({ block: "nearest" });
   }
 }
-
-const timelines = new Map([...document.querySelectorAll(".workbench")].map((card) => [card, new Timeline(card)]));
-
-// A link to a row beside a timeline chooses it there. Any other row may lie in a closed <details>.
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='#']");
-  const row = link && document.getElementById(link.hash.slice(1));
-  const timeline = timelines.get(row?.closest(".workbench"));
-  if (timeline) {
-    event.preventDefault();
-    timeline.chooseInstruction(Number(row.dataset.address));
-    timeline.listing.parentElement.focus({ preventScroll: true });
-  } else {
-    row?.closest("details")?.setAttribute("open", "");
-  }
-});

@@ -2,16 +2,20 @@
 
 from sassperf.explain.blame import label_of
 from sassperf.explain.model import Event, Explanation, Gap
+from sassperf.report.limits import resource_name
 from sassperf.report.wording import (
     ShortPaths,
     activity_in_words,
     gap_title,
+    main_activities,
     reason_of,
     shown_pipe,
     shown_reason,
     stall_name,
     warps_in_words,
 )
+
+_LEAST_SHARE = 0.02
 
 
 def timeline_data(explanation: Explanation, paths: ShortPaths) -> dict[str, object]:
@@ -29,6 +33,7 @@ def timeline_data(explanation: Explanation, paths: ShortPaths) -> dict[str, obje
         return numbers
 
     def described(gap: Gap) -> dict[str, object]:
+        shown, rest = main_activities(gap, _LEAST_SHARE)
         warps_differ = sum(bool(each.warps) for each in gap.activities) > 1
         activities = [
             {
@@ -38,9 +43,10 @@ def timeline_data(explanation: Explanation, paths: ShortPaths) -> dict[str, obje
                 "address": each.address,
                 "warps": warps_in_words(each.warps) if warps_differ else "",
             }
-            for each in gap.activities
-            if each.share >= 0.02
+            for each in shown
         ]
+        if rest:
+            activities.append({"share": f"{rest}%", "text": "do other things", "colour": "track"})
         place = {"start": gap.cycle, "length": gap.cycles, "scheduler": gap.scheduler, "whole": gap.is_whole}
         until = gap.ended_by.address if gap.ended_by else None
         return {**place, "title": gap_title(gap, sites), "address": until, "activities": activities}
@@ -54,6 +60,7 @@ def timeline_data(explanation: Explanation, paths: ShortPaths) -> dict[str, obje
             {"colour": reason, "text": stall_name(label), "meaning": f"{reason}: {reason_of(reason).meaning}"}
             for reason, label in stalls
         ],
+        "names": {lane.pipe: resource_name(lane.pipe) for lane in timeline.pipes},
         "warps": warps,
         "pipes": [
             [
