@@ -5,6 +5,9 @@
 #ifndef STEPS
 #define STEPS 40
 #endif
+#ifndef STRIDE
+#define STRIDE 1
+#endif
 #ifndef NAME
 #define NAME scale
 #endif
@@ -36,7 +39,7 @@ extern "C" __global__ void repeat(Job job) {
     if (i >= job.n) return;
     float x = job.in[i];
 #pragma unroll 1
-    for (int round = 0; round < job.rounds; ++round) {
+    for (int round = 0; round < job.rounds; round += STRIDE) {
 #pragma unroll
         for (int step = 0; step < STEPS; ++step) x = x * x + 1;
     }

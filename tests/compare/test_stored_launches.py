@@ -24,7 +24,7 @@ BUILDS = {
     "unsigned": {"PARAMETERS": "const float* in, float* out, unsigned n", "STEPS": 160},
     "appended": {"PARAMETERS": "const float* in, float* out, int n, float unused", "STEPS": 160},
     "inserted": {"PARAMETERS": "const float* in, float* out, float unused, int n"},
-    "rewritten": {"NAME": "other", "STEPS": 3, "ITEMS": 2},
+    "rewritten": {"NAME": "other", "STEPS": 40, "ITEMS": 2, "STRIDE": 4},
     "small-tile": {"ITEMS": 1, "FIELDS": "const float* in; float* out; int rounds; int n;"},
 }
 
@@ -123,6 +123,11 @@ def test_a_stored_grid_is_refused_after_the_tile_has_changed():
 def test_stored_bytes_are_refused_after_fields_have_moved():
     store(launch_file(repeat(n=1 << 12, rounds=1 << 11)))
     assert_refused("small-tile.cubin", "fields or arguments have moved")
+
+
+def test_stored_numbers_are_refused_after_they_have_changed_their_meaning():
+    store(launch_file(repeat(rounds=64)))
+    assert_refused("rewritten.cubin", "it does 25% of the work")
 
 
 def test_an_update_keeps_a_launch_whose_kernel_may_have_been_renamed():
@@ -249,6 +254,14 @@ def test_an_unusable_launch_passes_nothing(monkeypatch):
         assert outcome(done) == (2, ["cannot compare"])
     done = run("baseline", launches, "--output", "b.json")
     assert (done.status, "cannot compare" in done.err, Path("b.json").read_bytes()) == (2, True, before)
+
+
+def test_without_a_launch_hot_loops_stand_for_an_unusable_run(monkeypatch):
+    estimates_have(monkeypatch, lambda estimate: {"unusable": "it was cut short"})
+    options = sassperf.Options(warps=4, kernel="repeat|scale")
+    without_loop, looping = sassperf.diff("plain.cubin", "slower.cubin", options).kernels
+    assert (without_loop.verdict, looping.verdict) == ("cannot compare", "regressed")
+    assert "only its hot loops are compared" in looping.warnings[0]
 
 
 @pytest.mark.parametrize(("high", "marked"), [(1.08, False), (3, True)])

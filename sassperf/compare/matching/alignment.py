@@ -59,7 +59,7 @@ class Aligner:
             old.launch and new.launch and not new.unusable
         ):  # A GPU's clocks differ from one profile to the next.
             new = self.launched(new, replace(new.launch, device=old.launch.device))
-        if old.unusable or new.unusable:
+        if new.whole and (old.unusable or new.unusable):
             return Aligned(old, new, remarks)
         old, new = self._knowing_no_more(old, new), self._knowing_no_more(new, old)
         if self._hides_occupancy(old, new):

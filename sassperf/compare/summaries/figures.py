@@ -56,6 +56,8 @@ class LoopSummary(Struct, kw_only=True, omit_defaults=True, frozen=True):
     length: Length
     iterations: Figure = 1
     """Of the mean warp in the whole run; 0 for a hot loop that the run passes by."""
+    trips: Figure = 1
+    """The iterations of a warp that runs it."""
     bottleneck: str
     tensor_occupancy: Figure = 0
     conflicts: Figure = 0
@@ -146,6 +148,7 @@ class KernelSummary(Struct, kw_only=True, omit_defaults=True, frozen=True):
     cycles: Positive
     """Of the launch, or else of one SM's blocks."""
     unusable: str | None = None
+    """Why its run tells nothing. Without a launch, its hot loops can still be compared."""
     assumptions: tuple[str, ...] = ()
     work: Work
     """Of the mean warp, from entry to exit."""

@@ -15,7 +15,7 @@ from sassperf.analysis.launches import LaunchAnalysis
 from sassperf.cfg.data_uses import with_needed_contents
 from sassperf.compare.summaries.figures import KernelSummary, LaunchSummary, LoopSummary, Work
 from sassperf.compare.summaries.ids import identify
-from sassperf.compare.summaries.loops import codes_of, loop_summaries, outside_summary, warps_in
+from sassperf.compare.summaries.loops import codes_of, parts_of, warps_in
 from sassperf.compare.summaries.parameter_uses import parameter_uses
 from sassperf.compare.summaries.stand_ins import whole_run
 from sassperf.compare.summaries.stored_code import record_of
@@ -78,9 +78,7 @@ def summarise_kernel(analysis: KernelAnalysis) -> KernelSummary:
     contents: dict[str, Contents] = {}
     # The same for every project, so that a change of its lint settings is not news about its kernels.
     findings = () if run.estimate.unusable else findings_of(analysis)
-    of_parts = () if analysis.launched else findings
-    loops = tuple(loop_summaries(analysis, run, of_parts))
-    outside = outside_summary(analysis, run, loops, of_parts)
+    outside, loops = parts_of(analysis, run, () if analysis.launched else findings)
     by_occupancy = residency.warps_source == "occupancy"
     mnemonics = (each.operation.mnemonic for each in kernel.instructions if each.operation.opcode != "NOP")
     return KernelSummary(
@@ -110,7 +108,7 @@ def summarise_kernel(analysis: KernelAnalysis) -> KernelSummary:
         work=_work_of_a_warp(analysis, run),
         whole=_launch_summary(analysis, run, findings) if analysis.launched else None,
         outside=outside,
-        loops=loops,
+        loops=tuple(loops),
         input=kernel.input,
         contents=contents,
         packed=bz2.compress(record),
@@ -131,6 +129,8 @@ def _with_needed_contents(analysis: KernelAnalysis) -> KernelAnalysis:
 
 
 def _work_of_a_warp(analysis: KernelAnalysis, run: LaunchAnalysis) -> Work:
+    if run.estimate.unusable:
+        return Work()
     warps, roofline = warps_in(run, analysis), run.estimate.roofline
     work = work_of(executed_in(analysis.listed.instructions, run.profile, warps))
     # Only the run knows the shape of a tcgen05 product.

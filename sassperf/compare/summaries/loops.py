@@ -1,6 +1,6 @@
 """Divides a run's time among the kernel's loops and the code outside them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from sassperf.assumptions import Assumption
 from sassperf.cfg.loops import Loop
 from sassperf.compare.summaries.figures import Length, LoopSummary
 from sassperf.compare.summaries.stored_code import file_name
-from sassperf.compare.summaries.work import contents_of, executed_in, tidy
+from sassperf.compare.summaries.work import Executed, contents_of, executed_in, tidy
 from sassperf.estimates import LoopEstimate
 from sassperf.lint.findings import Finding
 
@@ -20,84 +20,58 @@ _KEPT_SHARE = 0.002
 _SHOWN_STALL_SHARE = 0.05
 
 
-def loop_summaries(
+def parts_of(
     analysis: KernelAnalysis, run: LaunchAnalysis, findings: Sequence[Finding]
-) -> Iterator[LoopSummary]:
-    """The hot loops first, with the figures that `estimate` gives them."""
+) -> tuple[LoopSummary, list[LoopSummary]]:
+    """The code outside loops, and the loops. The hot ones are first, with the figures of `estimate`.
+
+    Of a run that is unusable, only the hot loops are kept, as if it had passed them by.
+    """
     hot = {each.loop: each.estimate for each in analysis.hot_loops}
-    by_start = {loop.start: loop for loop in run.loops}
+    running = {} if run.estimate.unusable else {loop.start: loop for loop in run.loops}
+    lengths = {loop: _length(loop, analysis, run) for loop in running.values()}
+    warps, listed = warps_in(run, analysis), analysis.listed.instructions
 
     def nest(loop: Loop) -> list[Loop]:
         """It and the loops around it, outwards."""
-        parent = by_start.get(loop.parent) if loop.parent is not None else None
-        return (
-            [loop, *nest(parent)] if parent and parent.end - parent.start > loop.end - loop.start else [loop]
-        )
+        parent = running.get(-1 if loop.parent is None else loop.parent)
+        holds = parent and parent.end - parent.start > loop.end - loop.start
+        return [loop, *nest(parent)] if parent and holds else [loop]
 
-    costly = (
-        loop
-        for loop in run.loops
-        if run.share_of(loop) >= _KEPT_SHARE or _length(loop, analysis, run) == "stand-in"
-    )
-    kept = dict.fromkeys((*hot, *(each for loop in (*hot, *costly) for each in nest(loop))))
-    shares = dict.fromkeys(kept, 0.0)
-    for loop in run.loops:
-        if holder := next((each for each in nest(loop) if each in kept), None):
+    costly = [each for each in lengths if run.share_of(each) >= _KEPT_SHARE or lengths[each] == "stand-in"]
+    shares = dict.fromkeys((*hot, *(each for loop in (*hot, *costly) for each in nest(loop))), 0.0)
+    for loop in lengths:
+        if holder := next((each for each in nest(loop) if each in shares), None):
             shares[holder] += run.share_of(loop)
-    for loop in kept:
-        passes = run.profile[loop.header].executions if loop in run.loops else 0
-        executed = executed_in(loop.instructions, run.profile, passes) if passes else None
-        closing = next(
-            (each for each in reversed(loop.instructions) if each.sources and each.address <= loop.end), None
-        )
-        contents = contents_of(
-            executed or [(each, 1, None) for each in loop.instructions],
-            (each for each in findings if each.loop_start == loop.start),
-        )
-        if (estimate := hot.get(loop)) and loop.tensor and not contents["work"].tensor_macs:
-            macs = tidy(estimate.macs_per_iteration / estimate.warps)  # Of tcgen05, whose shape is data.
-            contents["work"] = replace(contents["work"], tensor_macs=macs)
-        length, iterations = (
-            _length(loop, analysis, run) if passes else "guessed",
-            passes / warps_in(run, analysis),
-        )
-        own_cycles = shares[loop] * run.cycles
-        # One run may lock into a slow phase by chance, and a loop's own figure is the mean of several.
-        steady = estimate and estimate.warps == analysis.residency.warps and not analysis.launched
-        if (
-            estimate
-            and steady
-            and length == "stand-in"
-            and all(each.parent != loop.start for each in run.loops)
-        ):
-            own_cycles = iterations * estimate.cycles_per_iteration
-        yield LoopSummary(
+    parents = {loop.parent for loop in lengths}
+
+    def summary(loop: Loop) -> LoopSummary:
+        estimate, own_cycles = hot.get(loop), shares[loop] * run.cycles
+        passes = run.profile[loop.header].executions if loop in lengths else 0
+        steady = lengths.get(loop) == "stand-in" and loop.start not in parents
+        if estimate and steady and estimate.warps == analysis.residency.warps:
+            # One run may lock into a slow phase by chance, and a loop's own figure is the mean of several.
+            own_cycles = passes / warps * estimate.cycles_per_iteration
+        closing = [each.sources[0] for each in loop.instructions if each.sources and each.address <= loop.end]
+        return LoopSummary(
             start=loop.start,
             end=loop.end,
             parent=next((each.start for each in nest(loop)[1:]), None),
-            file=closing and file_name(closing.sources[0].file),
-            line=closing and closing.sources[0].line,
+            file=file_name(closing[-1].file) if closing else None,
+            line=closing[-1].line if closing else None,
             hot=loop in hot,
             own_cycles=tidy(own_cycles),
-            length=length,
-            iterations=tidy(iterations, 6),
+            length=lengths.get(loop, "guessed"),
+            iterations=tidy(passes / warps, 6),
+            trips=tidy(run.trips_of(loop)) if passes else 0,
             **_timing(loop, estimate, run),
-            **contents,
+            **_contents(loop, estimate, run, passes, findings),
         )
 
-
-def outside_summary(
-    analysis: KernelAnalysis, run: LaunchAnalysis, loops: Sequence[LoopSummary], findings: Iterable[Finding]
-) -> LoopSummary:
-    listed, starts = analysis.listed.instructions, {loop.start for loop in loops}
-    summarised = (
-        loop for loop in (*run.loops, *(each.loop for each in analysis.hot_loops)) if loop.start in starts
-    )
-    inner = {each.address for loop in summarised for each in loop.instructions}
-    in_loops = sum(run.share_of(loop) for loop in run.loops if loop.header in inner)
-    cycles = max(tidy((1 - in_loops) * run.cycles), 1)
-    outside = (each for each in listed if each.address not in inner)
-    return LoopSummary(
+    inner = {each.address for loop in shares for each in loop.instructions}
+    cycles = 1 if run.estimate.unusable else max(tidy((1 - sum(shares.values())) * run.cycles), 1)
+    executed = executed_in((each for each in listed if each.address not in inner), run.profile, warps)
+    outside = LoopSummary(
         start=listed[0].address,
         end=listed[-1].address,
         warps=analysis.residency.warps,
@@ -106,11 +80,9 @@ def outside_summary(
         length="known",
         bottleneck="no loop",
         assumptions=codes_of(run.estimate.assumptions),
-        **contents_of(
-            executed_in(outside, run.profile, warps_in(run, analysis)),
-            (each for each in findings if each.loop_start is None),
-        ),
+        **contents_of(executed, (each for each in findings if each.loop_start is None)),
     )
+    return outside, [summary(loop) for loop in shares]
 
 
 def warps_in(run: LaunchAnalysis, analysis: KernelAnalysis) -> float:
@@ -131,6 +103,18 @@ def _length(loop: Loop, analysis: KernelAnalysis, run: LaunchAnalysis) -> Length
     ):
         return "known"
     return "stand-in"
+
+
+def _contents(
+    loop: Loop, estimate: LoopEstimate | None, run: LaunchAnalysis, passes: float, findings: Iterable[Finding]
+) -> dict[str, Any]:
+    once: Executed = [(each, 1, None) for each in loop.instructions]
+    executed = executed_in(loop.instructions, run.profile, passes) if passes else once
+    contents = contents_of(executed, (each for each in findings if each.loop_start == loop.start))
+    if estimate and loop.tensor and not contents["work"].tensor_macs:  # The shape of tcgen05's is data.
+        macs = tidy(estimate.macs_per_iteration / estimate.warps)
+        contents["work"] = replace(contents["work"], tensor_macs=macs)
+    return contents
 
 
 def _timing(loop: Loop, estimate: LoopEstimate | None, run: LaunchAnalysis) -> dict[str, Any]:

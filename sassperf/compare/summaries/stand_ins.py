@@ -23,10 +23,10 @@ def whole_run(analysis: KernelAnalysis) -> LaunchAnalysis:
         return analysis.launched
     for sized in _with_stand_ins(analysis) if analysis.hot_loops else ():
         run, hottest = sized.typical, analysis.hot_loops[0].loop
-        if not run.estimate.unusable and hottest in run.loops and run.trips_of(hottest) >= _FEWEST_ITERATIONS:
+        if run.estimate.unusable:
+            break
+        if hottest in run.loops and run.trips_of(hottest) >= _FEWEST_ITERATIONS:
             return run
-    if analysis.typical.estimate.unusable:
-        return analysis.with_default_iterations(1).typical
     return analysis.typical
 
 

@@ -23,6 +23,7 @@ from sassperf.compare.verdicts.stale_launches import signs_of_staleness
 from sassperf.words import short_name
 
 _NOT_LENT = "so the other build's launch may not suit it; give this build's own in a launch file"
+_HOT_LOOPS_ALONE = "it cannot be run from entry to exit without a launch, so only its hot loops are compared"
 _CHECK_IT = "so the launch may be out of date; if it is right, accept the change"
 
 
@@ -103,13 +104,17 @@ def _compare(versions: Aligned, settings: CheckSettings) -> KernelChange:
     old, new, remarks = versions
     if old.uncertain or new.uncertain:
         return _unjudged(old, new)
-    # Without a launch, a run serves only to compare two codes.
-    if (new.unusable or old.unusable) and (old.whole or old.code != new.code):
-        return _change(old, new, "cannot compare", new.unusable or f"in the old build, {old.unusable}")
+    unusable = new.unusable or (old.unusable and f"in the old build, {old.unusable}")
+    # Without a launch, the hot loops can stand for a run that neither build could make.
+    by_hot_loops = not old.whole and all(each.unusable and each.loops for each in (old, new))
+    if unusable and (old.whole or not (by_hot_loops or old.code == new.code)):
+        return _change(old, new, "cannot compare", unusable)
     work = SameWork(old, new)
     stale = None
     if old.whole and new.whole:
-        stale = next(signs_of_staleness(old, new, old.whole, new.whole, work_is_known=not work.guessed), None)
+        stale = next(
+            signs_of_staleness(old, new, old.whole, new.whole, work_is_known=not work.is_scaled), None
+        )
     if stale and (old.lent or new.lent):
         return _change(old, new, "cannot compare", f"{stale}, {_NOT_LENT}")
     found, parts, threshold = _change(old, new, "unchanged"), work.parts(), settings.threshold_for(new.name)
@@ -147,7 +152,7 @@ def _compare(versions: Aligned, settings: CheckSettings) -> KernelChange:
         loops=tuple(loop_changes(parts, deciding)),
         old_cycles=round(before),
         new_cycles=round(after),
-        warnings=tuple(reversals)[:1],
+        warnings=(_HOT_LOOPS_ALONE,) if unusable and old.code != new.code else tuple(reversals)[:1],
         assumptions=new.assumptions if new.whole else tuple(sorted(set(guesses))),
     )
 

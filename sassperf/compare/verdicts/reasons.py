@@ -126,6 +126,6 @@ def _figures(side: Side, total: float) -> LoopFigures:
         loop.tensor_occupancy,
         loop.bottleneck,
         loop.assumptions,
-        round(side.iterations, 2),
+        round(side.iterations * (loop.trips / loop.iterations if loop.iterations else 1), 2),
         round(side.cycles / total, 4) if side.cycles else None,
     )

@@ -76,6 +76,11 @@ class SameWork:
         self._scales = dict(self._equalising())
         self._weights = {} if old.whole else self._capping()
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether guessed iterations make the two runs do unequal work."""
+        return any(not isclose(scale, 1, rel_tol=EQUAL) for scale in self._scales.values())
+
     def parts(self) -> list[Part]:
         """The code outside loops first."""
         old, new = self.kernels

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sassperf.compare.summaries.figures import KernelSummary, LaunchSummary
+from sassperf.compare.verdicts.work_ratios import ratios_of
 
 _MUCH_LESS = 0.8
 
@@ -17,13 +18,12 @@ def signs_of_staleness(
         return
     times = new.count / old.count if old.launch and old.launch.count else 1
     warps = new.launched_warps / old.launched_warps * times
-    tensor = old.work.tensor_macs and new.work.tensor_macs
-    measure = "tensor_macs" if tensor else "macs" if old.work.macs and new.work.macs else "operations"
-    work = warps * getattr(new.work, measure) / (getattr(old.work, measure) or 1)
+    ratios = ratios_of(old.work, new.work)
+    work = warps * (ratios.get("macs") or ratios.get("loaded" if old.main.work.loaded else "operations", 1))
     # A buffer's size bounds what is needed of it. Without sizes, less traffic alone may be better reuse.
     sized = "buffers" in before.totals and "buffers" in after.totals
     data = times * _data(new, after, sized) / _data(old, before, sized)
-    iterations = warps * _iterations(new) / _iterations(old) if _iterations(old) else 1
+    iterations = times * _iterations(new) / _iterations(old) if _iterations(old) else 1
     if data < _MUCH_LESS and (sized or lent or work < _MUCH_LESS):
         yield f"it moves {data:.0%} of the data that it did"
     elif work < _MUCH_LESS and iterations < _MUCH_LESS and (lent or before.arguments == after.arguments):
@@ -51,4 +51,4 @@ def _data(kernel: KernelSummary, launch: LaunchSummary, sized: bool) -> float:
 
 
 def _iterations(kernel: KernelSummary) -> float:
-    return max((loop.iterations for loop in kernel.loops if loop.hot), default=0)
+    return max((loop.trips for loop in kernel.loops if loop.hot), default=0)
