@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 # Python binds a subpackage's name when it first loads it, which must not happen after `lint` is the function.
 import_module("sassperf.lint")
 
-from sassperf.api import CompiledKernel, Source, estimate, lint  # noqa: E402
+from sassperf.api import CompiledKernel, LoadedKernel, Source, estimate, lint, load  # noqa: E402
 
 if TYPE_CHECKING:
     from sassperf.assumptions import Assumption
@@ -42,6 +42,7 @@ __all__ = [
     "LaunchEstimate",
     "LintReport",
     "LintSettings",
+    "LoadedKernel",
     "LoopEstimate",
     "Options",
     "Problem",
@@ -54,6 +55,7 @@ __all__ = [
     "diff",
     "estimate",
     "lint",
+    "load",
     "tensor_map",
 ]
 

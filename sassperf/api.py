@@ -1,18 +1,21 @@
-"""`sassperf estimate` and `sassperf lint` as functions."""
+"""`sassperf estimate`, `lint` and `explain` as functions, and a kernel that is read only once."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
-from sassperf.errors import SassperfError
-from sassperf.estimates import Report
+from sassperf.errors import InputError, SassperfError, UsageError
+from sassperf.estimates import KernelEstimate, Report
 from sassperf.isa.launch import Launch
 from sassperf.options import Options
+from sassperf.progress import progress_counter
 
 if TYPE_CHECKING:
     from sassperf.lint.findings import LintReport
     from sassperf.lint.settings import LintSettings
     from sassperf.readers.inputs import Code, Input
+    from sassperf.readers.piece import Piece
 
 
 @runtime_checkable
@@ -26,8 +29,24 @@ class CompiledKernel(Protocol):
     def metadata(self) -> Any: ...
 
 
-Source = str | os.PathLike[str] | bytes | CompiledKernel
-"""A path, a file's content, or a Triton kernel. A string with a line break in it is text, not a path."""
+@dataclass(frozen=True, slots=True)
+class LoadedKernel:
+    """What `load` returns. Its methods use the options that it was loaded with."""
+
+    name: str
+    options: Options
+    pieces: "tuple[Piece, ...]" = field(repr=False)
+
+    def estimate(self, launch: Launch | None = None) -> KernelEstimate:
+        return estimate(self, self.options, launches=launch).kernels[0]
+
+    def lint(self, launch: Launch | None = None, settings: "LintSettings | None" = None) -> "LintReport":
+        return lint(self, self.options, settings, launches=launch)
+
+
+Source = str | os.PathLike[str] | bytes | CompiledKernel | LoadedKernel
+"""A path, a file's content, or a kernel. A string with a line break in it is text, not a path."""
+_LISTED = 8
 
 
 def estimate(
@@ -47,7 +66,8 @@ def estimate(
     """
     from sassperf.analysis.estimating import estimate_inputs
 
-    report = estimate_inputs(as_inputs(sources, launches), options or Options(), details=details, jobs=jobs)
+    with progress_counter() as progress:
+        report = estimate_inputs(as_inputs(sources, launches), options or Options(), details, jobs, progress)
     if report.errors and not report.kernels:
         raise SassperfError("\n".join(problem.message for problem in report.errors))
     return report
@@ -65,10 +85,32 @@ def lint(
     from sassperf.lint.linting import lint_inputs
     from sassperf.lint.settings import LintSettings
 
-    report = lint_inputs(as_inputs(sources, launches), options or Options(), settings or LintSettings(), jobs)
+    inputs = as_inputs(sources, launches)
+    with progress_counter() as progress:
+        report = lint_inputs(inputs, options or Options(), settings or LintSettings(), jobs, progress)
     if report.errors and not report.kernels_checked:
         raise SassperfError("\n".join(problem.message for problem in report.errors))
     return report
+
+
+def load(source: Source, options: Options | None = None) -> LoadedKernel:
+    """Compiles and disassembles one kernel, once. Where `source` has several, `Options.kernel` picks it."""
+    from sassperf.analysis.batch import read_options
+    from sassperf.readers.inputs import split_inputs
+    from sassperf.words import short_name
+
+    options = options or Options()
+    read = list(split_inputs(as_inputs(source), read_options(options)))
+    pieces = {each.arch: each for each in read if not isinstance(each, InputError)}
+    names = list(dict.fromkeys(each.name for each in read if not isinstance(each, InputError)))
+    if not names:
+        raise SassperfError("\n".join(map(str, read)))
+    if len(names) > 1:
+        listed = ", ".join(short_name(each, 60) for each in names[:_LISTED]) + ", ..." * (
+            len(names) > _LISTED
+        )
+        raise UsageError(f"there are {len(names)} kernels, so pick one with Options(kernel=...): {listed}")
+    return LoadedKernel(names[0], options, tuple(pieces.values()))
 
 
 def as_inputs(
@@ -76,27 +118,30 @@ def as_inputs(
 ) -> "list[Input]":
     from sassperf.readers.inputs import Launched
 
-    if isinstance(sources, CompiledKernel | str | bytes | os.PathLike):
+    if isinstance(sources, LoadedKernel | CompiledKernel | str | bytes | os.PathLike):
         sources = [sources]
+    codes = [code for source in sources for code in _codes(source)]
     if launches is None:
-        return [_as_input(source) for source in sources]
+        return [*codes]
     from sassperf.readers.launch_format import checked_launch
 
     listed = [launches] if isinstance(launches, Launch) else launches
     checked = tuple(checked_launch(launch, number) for number, launch in enumerate(listed, 1))
-    return [Launched(_as_input(source), checked) for source in sources]
+    return [Launched(code, checked) for code in codes]
 
 
-def _as_input(source: Source) -> "Code":
+def _codes(source: Source) -> "Sequence[Code]":
     from sassperf.readers.options import NamedBytes
 
+    if isinstance(source, LoadedKernel):
+        return source.pieces
     if isinstance(source, str) and "\n" in source:
-        return NamedBytes("<text>", source.encode(errors="replace"))
+        return [NamedBytes("<text>", source.encode(errors="replace"))]
     if not isinstance(source, CompiledKernel):
-        return source
+        return [source]
     # Triton 3 keeps its metadata in a named tuple, and Triton 2 in a dictionary.
     launch = source.metadata if isinstance(source.metadata, Mapping) else source.metadata._asdict()
     name = f"<triton {launch.get('name', 'kernel')}>"
     if "cubin" not in source.asm:
         raise SassperfError(f"{name}: has no cubin, so it was not compiled for an NVIDIA GPU")
-    return NamedBytes(name, source.asm["cubin"], launch)
+    return [NamedBytes(name, source.asm["cubin"], launch)]

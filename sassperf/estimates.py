@@ -107,6 +107,11 @@ class LoopEstimate:
     trips: float | None = None
     """With a launch: the iterations of a warp that runs the loop, over the warp's life."""
 
+    def __str__(self) -> str:
+        from sassperf.report.loops import headline
+
+        return headline(self)
+
 
 @dataclass(frozen=True, slots=True)
 class ClockRead:
@@ -225,6 +230,15 @@ class LaunchEstimate:
         low, high = self.microseconds_range
         return not self.unusable and high > WIDE_RANGE * low
 
+    @property
+    def needs_contents(self) -> bool:
+        return self.is_uncertain and "contents" in (self.narrowed_by or "")
+
+    def __str__(self) -> str:
+        from sassperf.report.launches import launch_answer
+
+        return launch_answer(self)
+
 
 @dataclass(frozen=True, slots=True)
 class KernelEstimate:
@@ -273,6 +287,11 @@ class KernelEstimate:
         own = self.launch.assumptions if self.launch else ()
         return tuple(dict.fromkeys((*own, *(guess for part in parts for guess in part.assumptions))))
 
+    def __str__(self) -> str:
+        from sassperf.report.kernels import kernel_table
+
+        return kernel_table(self)
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -292,3 +311,8 @@ class Report:
     errors: tuple[Problem, ...]
     warnings: tuple[Problem, ...] = ()
     """Parts of the inputs that were skipped without failing the run."""
+
+    def __str__(self) -> str:
+        from sassperf.report.estimates import estimate_text, with_problems
+
+        return with_problems(estimate_text(self), self.errors, self.warnings)

@@ -83,3 +83,29 @@ def test_every_public_name_is_there():
         name for name in sassperf.__all__ if not hasattr(sassperf, name) or name not in dir(sassperf)
     ] == []
     assert not hasattr(sassperf, "Instruction")
+
+
+def test_a_loaded_kernel_is_read_once_for_many_launches(tmp_path):
+    listing = tmp_path / "kernel.sass"
+    listing.write_bytes((SAMPLES / "tutorial/channels_last-step3.sm_90.sass").read_bytes())
+    launches = [sassperf.Launch((blocks, 8, 1), (32, 8, 1)) for blocks in (64, 512)]
+    expected = sassperf.estimate(listing, Options(gpu="h200"), launches=launches).kernels
+    kernel = sassperf.load(listing, Options(gpu="h200"))
+    listing.unlink()
+    assert tuple(map(kernel.estimate, launches)) == expected
+    assert expected[0].launch.cycles < expected[1].launch.cycles
+
+
+def test_load_wants_one_kernel():
+    with pytest.raises(sassperf.UsageError, match=r"Options\(kernel=...\): \w"):
+        sassperf.load(SAMPLES / "scalar.sm_90.sass")
+    with pytest.raises(sassperf.SassperfError, match=r"missing\.sass"):
+        sassperf.load("missing.sass")
+
+
+def test_a_result_prints_as_its_report():
+    path = SAMPLES / "tutorial/step1.json"
+    report = sassperf.estimate([path, "missing.sass"], details=True)
+    assert f"{report.kernels[0]}\n" == run("estimate", path).out
+    assert str(report).startswith(str(report.kernels[0])) and "error: missing.sass" in str(report)
+    assert str(report.kernels[0].launch).startswith("Time ")

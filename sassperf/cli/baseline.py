@@ -4,10 +4,11 @@ import argparse
 from pathlib import Path
 
 from sassperf.cli import comparing, flags
-from sassperf.cli.console import BAD_INPUT, DONE, complain, progress_counter, report_problems
+from sassperf.cli.console import BAD_INPUT, DONE, complain, report_problems
 from sassperf.compare.baseline.files import companion_of
 from sassperf.compare.checking import store_baseline
 from sassperf.compare.summaries.kernels import Running
+from sassperf.progress import progress_counter
 from sassperf.report.documents import json_document
 from sassperf.words import plural, printable
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sassperf.cli import flags
-from sassperf.cli.console import BAD_INPUT, DONE, FAILED, progress_counter, report_problems
+from sassperf.cli.console import BAD_INPUT, DONE, FAILED, report_problems
 from sassperf.compare.results import Comparison
 from sassperf.compare.summaries.kernels import Running
 from sassperf.errors import SassperfError
 from sassperf.estimates import Problem
 from sassperf.files import replace_file
+from sassperf.progress import progress_counter
 from sassperf.report.comparisons import comparison_table
 from sassperf.report.documents import json_document
 from sassperf.report.junit import comparison_junit

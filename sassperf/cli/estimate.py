@@ -10,9 +10,10 @@ from sassperf.analysis.estimating import estimate_inputs
 from sassperf.analysis.hardware import choose_gpu
 from sassperf.assumptions import CODES
 from sassperf.cli import flags
-from sassperf.cli.console import BAD_INPUT, DONE, FAILED, complain, progress_counter, report_problems
+from sassperf.cli.console import BAD_INPUT, DONE, FAILED, complain, report_problems
 from sassperf.estimates import KernelEstimate, Report
 from sassperf.machine.tables import suggestion
+from sassperf.progress import progress_counter
 from sassperf.readers.inputs import Input
 from sassperf.readers.options import NamedBytes
 from sassperf.report.documents import json_document

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sassperf.analysis.batch import Batch, analyse_all
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.cli import flags
-from sassperf.cli.console import BAD_INPUT, DONE, progress_counter, report_problems
+from sassperf.cli.console import BAD_INPUT, DONE, report_problems
 from sassperf.errors import UsageError
 from sassperf.explain.explaining import explain_kernel
 from sassperf.explain.model import ExplainedKernel
@@ -17,6 +17,7 @@ from sassperf.files import replace_file
 from sassperf.lint.findings import Finding
 from sassperf.lint.linting import findings_of
 from sassperf.lint.settings import LintSettings
+from sassperf.progress import progress_counter
 from sassperf.report.documents import as_object, json_document
 from sassperf.report.explanation import explanation_text
 

@@ -4,11 +4,12 @@ import argparse
 from dataclasses import replace
 
 from sassperf.cli import flags
-from sassperf.cli.console import BAD_INPUT, DONE, FAILED, progress_counter, report_problems
+from sassperf.cli.console import BAD_INPUT, DONE, FAILED, report_problems
 from sassperf.configuration.settings import FAIL_ON
 from sassperf.lint.findings import SEVERITIES
 from sassperf.lint.linting import lint_inputs
 from sassperf.lint.settings import LintSettings
+from sassperf.progress import progress_counter
 from sassperf.report.findings import findings_json, findings_text, github_annotations
 from sassperf.report.sarif import sarif_log
 

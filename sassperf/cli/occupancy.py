@@ -9,9 +9,10 @@ from sassperf.analysis.batch import FEW_KERNELS, analyse_all
 from sassperf.analysis.hardware import choose_gpu
 from sassperf.analysis.occupancies import kernel_occupancy, launch_occupancy
 from sassperf.cli import flags
-from sassperf.cli.console import BAD_INPUT, DONE, progress_counter, report_problems
+from sassperf.cli.console import BAD_INPUT, DONE, report_problems
 from sassperf.errors import UsageError
 from sassperf.options import Options
+from sassperf.progress import progress_counter
 from sassperf.report.documents import json_document
 from sassperf.report.occupancies import occupancy_rows, occupancy_table
 

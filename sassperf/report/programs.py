@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sassperf.estimates import KernelEstimate, LaunchEstimate, Problem
 from sassperf.report.limits import bottleneck_name
-from sassperf.report.ranges import narrowing, needs_contents, sum_in_words, wide_range
+from sassperf.report.ranges import narrowing, sum_in_words, wide_range
 from sassperf.report.rows import footnotes, given_name, labels, named_table
 from sassperf.report.text import duration, wrap
 from sassperf.words import percent, short_name, shorten
@@ -83,7 +83,7 @@ def _tag(launch: LaunchEstimate) -> str:
     """One word for the input that would narrow its range."""
     if not (launch.is_uncertain and launch.narrowed_by):
         return ""
-    return "contents" if needs_contents(launch) else launch.narrowed_by.split()[-1]
+    return "contents" if launch.needs_contents else launch.narrowed_by.split()[-1]
 
 
 def _limit(launch: LaunchEstimate) -> str:

@@ -58,15 +58,12 @@ def time_in_words(launch: LaunchEstimate) -> str:
     return duration(launch.microseconds) + f" ({wide_range(launch)})" * launch.is_uncertain
 
 
-def needs_contents(launch: LaunchEstimate) -> bool:
-    return launch.is_uncertain and "contents" in (launch.narrowed_by or "")
-
-
-def narrowing(launch: LaunchEstimate) -> str:
+def narrowing(
+    launch: LaunchEstimate, for_contents: str = ", which `sassperf record --contents` keeps"
+) -> str:
     if not (launch.is_uncertain and launch.narrowed_by):
         return ""
-    how = ", which `sassperf record --contents` keeps" * needs_contents(launch)
-    return f"narrowed most by {launch.narrowed_by}{how}"
+    return f"narrowed most by {launch.narrowed_by}{for_contents * launch.needs_contents}"
 
 
 def sum_in_words(launches: Sequence[LaunchEstimate]) -> str:

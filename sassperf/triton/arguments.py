@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sassperf.errors import UsageError
 from sassperf.isa.launch import Argument, Launch
@@ -16,8 +16,10 @@ _ALIGNMENT = 256
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
 
 
-def launch_of(compiled: Any, grid: Sequence[int], arguments: Mapping[str, Any], name: str) -> Launch:
-    """`compiled` is Triton's CompiledKernel for these arguments."""
+def launch_of(
+    compiled: Any, grid: Sequence[int], arguments: Mapping[str, Any], name: str
+) -> tuple[Launch, dict[int, int]]:
+    """With the `id` of the tensor behind each pointer, by its index. `compiled` is Triton's kernel."""
     metadata = compiled.metadata
     x, y, z = (*grid, 1, 1)[:3]
     blocks = (x * metadata.num_ctas, y, z)
@@ -29,14 +31,20 @@ def launch_of(compiled: Any, grid: Sequence[int], arguments: Mapping[str, Any], 
     ]
     for scratch in (metadata.global_scratch_size, metadata.profile_scratch_size):
         parameters.append(_integer("u64", packer.address(object()) if scratch else 0))
-    return Launch(
+    launch = Launch(
         grid=blocks,
         block=(metadata.num_warps * _WARP_THREADS, 1, 1),
         cluster=(metadata.num_ctas, 1, 1),
         dynamic_shared=metadata.shared,
-        parameters=tuple(parameters),
+        parameters=tuple(each.address if isinstance(each, _Pointer) else each for each in parameters),
         name=name,
     )
+    return launch, {index: each.tensor for index, each in enumerate(parameters) if isinstance(each, _Pointer)}
+
+
+class _Pointer(NamedTuple):
+    address: bytes
+    tensor: int
 
 
 class _Packer:
@@ -44,7 +52,7 @@ class _Packer:
         self._tensor_maps = iter(tensor_maps or ())
         self._allocations: dict[int, tuple[int, object]] = {}
 
-    def pack(self, kind: str | tuple[Any, ...], value: Any) -> Iterator[Argument]:
+    def pack(self, kind: str | tuple[Any, ...], value: Any) -> Iterator[Argument | _Pointer]:
         if isinstance(kind, tuple):
             for inner, item in zip(kind, value, strict=True):
                 yield from self.pack(inner, item)
@@ -53,7 +61,8 @@ class _Packer:
         elif kind.startswith("tensordesc"):
             yield from self._descriptor(value)
         elif kind.startswith("*"):
-            yield _integer("u64", value or 0 if isinstance(value, int | None) else self.address(value))
+            address = value or 0 if isinstance(value, int | None) else self.address(value)
+            yield _Pointer(_integer("u64", address), id(value))
         elif kind == "bf16":
             yield struct.pack("<f", value)[2:]
         elif kind in _FLOAT_FORMATS:

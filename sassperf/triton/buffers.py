@@ -1,13 +1,14 @@
-"""Stands in for a tensor, of which an estimate needs only the type and the size."""
+"""Stand-ins for tensors, and the memory of real ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import triton.language as tl
 from triton._utils import canonicalize_dtype
 
 from sassperf.errors import UsageError
+from sassperf.isa import launch
 
 
 class Buffer:
@@ -48,3 +49,47 @@ class Buffer:
     def zero_(self) -> Self:
         """For the hook of a configuration that adds to its output. There is nothing to clear."""
         return self
+
+
+class Array(Buffer):
+    """A NumPy array, which Triton does not take for a tensor."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__(array.dtype.name, array.shape)
+        if any(stride < 0 or stride % array.itemsize for stride in array.strides):
+            raise UsageError(f"an array's strides must be whole elements from 0, not {array.strides} bytes")
+        self.array = array
+
+    def stride(self, axis: int | None = None) -> Any:
+        strides = tuple(each // self.array.itemsize for each in self.array.strides)
+        return strides if axis is None else strides[axis]
+
+
+def with_arrays_wrapped(value: Any, wrapped: dict[int, Array]) -> Any:
+    """`wrapped` makes an array that is passed twice the same memory."""
+    if isinstance(value, tuple):
+        return getattr(type(value), "_make", tuple)(with_arrays_wrapped(each, wrapped) for each in value)
+    is_array = hasattr(value, "__array_interface__") and not hasattr(value, "data_ptr") and value.ndim
+    return wrapped.setdefault(id(value), Array(value)) if is_array else value
+
+
+def readable_tensors(value: Any) -> Iterator[Any]:
+    """Those in an argument that have contents. PyTorch's meta and fake tensors have none."""
+    if isinstance(value, tuple):
+        for each in value:
+            yield from readable_tensors(each)
+    elif isinstance(value, Array) or (
+        hasattr(value, "untyped_storage") and value.untyped_storage().device.type != "meta"
+    ):
+        yield value
+
+
+def memory_of(tensor: Any) -> launch.Buffer:
+    """From its first element to its last, as a kernel finds them by its strides."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    length = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.numel() else 0
+    if not isinstance(tensor, Array):
+        return launch.Buffer(tensor.detach().as_strided((length,), (1,)))
+    from numpy.lib.stride_tricks import as_strided
+
+    return launch.Buffer(as_strided(tensor.array, (length,), (tensor.array.itemsize,)))

@@ -6,7 +6,7 @@ of the work holds the GIL, and Triton's compiler aborts the process on some conf
 
 import gc
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from typing import Any, TypeVar
 
@@ -20,12 +20,20 @@ class Crash:
     """Stands for the result of a task that killed its process."""
 
 
-def forked_map(work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int) -> list[Result | Crash]:
+def forked_map(
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    jobs: int,
+    progress: Callable[[], None] | None = None,
+) -> list[Result | Crash]:
     if not tasks:
         return []
     pool = ProcessPoolExecutor(min(jobs, len(tasks)), get_context("fork"), _inherit, (work, tasks))
     try:
         futures = [pool.submit(_perform, index) for index in range(len(tasks))]
+        for _ in as_completed(futures):
+            if progress:
+                progress()
         crashed = [isinstance(future.exception(), BrokenExecutor) for future in futures]
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,12 +1,15 @@
 """`triton.autotune`, with only the most promising configurations timed."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import triton
 
 from sassperf.errors import UsageError
-from sassperf.triton.ranking import rank_configs
+from sassperf.isa.launch import Caches, Indices
+from sassperf.options import Options
+from sassperf.triton.ranking import GuessWarning, rank_configs
 
 
 def autotune(
@@ -15,6 +18,8 @@ def autotune(
     *,
     top: int = 3,
     gpu: str = "auto",
+    caches: Caches = "cold",
+    indices: Indices = "random",
     prune_configs_by: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Callable[[Any], Any]:
@@ -25,6 +30,7 @@ def autotune(
     """
     if not isinstance(top, int) or top < 1:
         raise UsageError(f"top must be a whole number from 1, not {top!r}")
+    settings = Options(gpu=gpu, caches=caches, indices=indices)
     pruning = dict(prune_configs_by or {})
     own_prune = pruning.get("early_config_prune")
 
@@ -37,7 +43,9 @@ def autotune(
                 return candidates
             grid = keywords.pop("grid")
             keywords.pop("warmup", None)
-            ranking = rank_configs(kernel, candidates, grid, tuple(positional.values()), keywords, gpu)
+            ranking = rank_configs(kernel, candidates, grid, tuple(positional.values()), keywords, settings)
+            if message := ranking.overturned(top):
+                warnings.warn(message, GuessWarning, stacklevel=2)
             unknown = [each.config for each in ranking.rejected if each.runs]
             # If none can run, Triton gets to say so in its usual way.
             return [each.config for each in ranking[:top]] + unknown or candidates

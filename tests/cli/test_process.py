@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from running import ROOT, SAMPLES, loop_listing
 
-from sassperf.cli import console
+from sassperf.progress import progress_counter
 
 COMMAND = [sys.executable, "-m", "sassperf", "estimate"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -87,10 +87,10 @@ def test_a_plain_estimate_imports_nothing_heavy():
 
 
 def test_progress_is_shown_only_on_a_terminal(monkeypatch, capsys):
-    monkeypatch.setattr(console, "_QUIET_SECONDS", 0)
-    with console.progress_counter() as progress:
+    monkeypatch.setattr("sassperf.progress._QUIET_SECONDS", 0)
+    with progress_counter() as progress:
         assert progress is None
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with console.progress_counter() as progress:
+    with progress_counter() as progress:
         progress()
     assert "1 done" in capsys.readouterr().err

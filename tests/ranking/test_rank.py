@@ -2,9 +2,12 @@
 
 import os
 import struct
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+import sassperf
 from sassperf import SassperfError, UsageError
 from sassperf.readers.inputs import read_inputs
 from sassperf.readers.options import NamedBytes
@@ -15,7 +18,7 @@ import triton.language as tl  # noqa: E402
 from triton import Config  # noqa: E402
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
-from sassperf.triton import Buffer, RejectedWarning, autotune, rank  # noqa: E402
+from sassperf.triton import Buffer, GuessWarning, Ranked, Ranking, RejectedWarning, autotune, rank  # noqa: E402
 from sassperf.triton.arguments import launch_of  # noqa: E402
 from sassperf.triton.calls import bind, compile_for  # noqa: E402
 from sassperf.triton.forks import Crash, forked_map  # noqa: E402
@@ -71,6 +74,16 @@ def divide(x, BLOCK: tl.constexpr):
     tl.store(x + tl.arange(0, BLOCK), 3 / tl.load(x + tl.arange(0, BLOCK)))
 
 
+@triton.jit
+def row_sums(values, lengths, indices, out, BLOCK: tl.constexpr):
+    row = tl.program_id(0)
+    start = tl.load(indices + 2 * row) * 8192
+    total = tl.zeros((BLOCK,), tl.float32)
+    for step in range(0, tl.load(lengths + row), BLOCK):
+        total += tl.load(values + start + step + tl.arange(0, BLOCK))
+    tl.store(out + row, tl.sum(total))
+
+
 def blocks(meta):
     return (triton.cdiv(meta["count"], meta["BLOCK"]),)
 
@@ -88,7 +101,7 @@ def product_call(size=2048):
 def launched(kernel, config, grid, *arguments, arch="sm_90"):
     def work(call):
         compile_for(arch)
-        return launch_of(call.compile(), call.grid, call.arguments, "launch")
+        return launch_of(call.compile(), call.grid, call.arguments, "launch")[0]
 
     return forked_map(work, [bind(kernel, config, grid, arguments, {})], 1)[0]
 
@@ -102,6 +115,58 @@ def test_the_fastest_comes_first():
     assert (launch.grid, launch.bottleneck) == ((COUNT // 1024, 1, 1), "dram")
     assert launch.dram_read_bytes == pytest.approx(4 * COUNT, rel=0.05)
     assert ranked.rejected == ()
+
+
+def rank_rows(length, **options):
+    lengths, indices = np.full(256, length, np.int32), np.arange(512, dtype=np.int32).reshape(256, 2) // 2
+    call = ((256,), np.zeros(256 * 8192, np.float32), lengths)
+    keywords = {"indices": indices[:, 0], "out": Buffer("fp32", 256), "gpu": "h100-sxm"}
+    return rank(row_sums, [Config({"BLOCK": 128}), Config({"BLOCK": 512})], *call, **keywords, **options)
+
+
+def test_only_the_arrays_that_steer_are_read_and_as_they_lie_in_memory():
+    values, lengths, indices, *_ = rank_rows(512)[0].launch.parameters
+    assert isinstance(values, bytes)
+    assert bytes(lengths.contents.view()) == np.full(256, 512, np.int32).tobytes()
+    assert bytes(indices.contents.view()) == (np.arange(511, dtype=np.int32) // 2).tobytes()
+
+
+def test_a_ranked_configuration_is_ready_for_lint_with_its_source_lines():
+    ranked = rank_rows(512, caches="warm")
+    best = ranked[0]
+    again = best.kernel.estimate(best.launch)
+    assert (again.launch.cycles, again.launch.caches) == (best.estimate.launch.cycles, "warm")
+    assert again.loops[0].file == __file__
+    assert sassperf.lint(best.kernel, launches=best.launch).kernels_checked == 1
+    assert str(ranked).splitlines()[1].endswith(f"BLOCK={best.config.kwargs['BLOCK']} warps=4 stages=3")
+
+
+def test_a_guess_that_could_change_the_order_is_named(monkeypatch):
+    ((config, estimate),) = rank(
+        scale, [Config({"BLOCK": 32})], (1,), *[Buffer("fp32", 32)] * 2, 2.0, 32, gpu="h100"
+    )
+
+    def ranking(*times, spread):
+        launches = (
+            replace(
+                estimate.launch,
+                cycles=time * 1000,
+                microseconds=time,
+                cycles_range=(time * 1000 / spread, time * 1000 * spread),
+                narrowed_by="the buffers' contents",
+            )
+            for time in times
+        )
+        return Ranking(Ranked(config, replace(estimate, launch=each)) for each in launches)
+
+    assert ranking(10, 11, spread=1.08).undecided is None and ranking(10, 50, spread=2).undecided is None
+    guessed = ranking(10, 12, 50, spread=2)
+    assert "5.00 to 20.0 us" in str(guessed) and guessed.overturned(2) is None
+    monkeypatch.setattr("sassperf.triton.ranking.rank_configs", lambda *_: guessed)
+    with pytest.warns(
+        GuessWarning, match="1 later configuration could be the fastest. Give the buffers' contents"
+    ):
+        rank(scale, [], (1,), gpu="h100")
 
 
 def test_descriptors_work_and_a_misfit_is_reported():
