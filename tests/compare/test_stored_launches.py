@@ -120,6 +120,12 @@ def test_a_stored_grid_is_refused_after_the_tile_has_changed():
     assert_refused("small-tile.cubin", "it moves 25% of the data")
 
 
+def test_a_stored_launch_is_refused_for_another_instance_of_a_template():
+    """With bounds checks, too large a grid does the same work."""
+    store(launch_file(scale("small-tile", items=1)))
+    assert_refused("plain.cubin", "another instance of its template")
+
+
 def test_stored_bytes_are_refused_after_fields_have_moved():
     store(launch_file(repeat(n=1 << 12, rounds=1 << 11)))
     assert_refused("small-tile.cubin", "fields or arguments have moved")
@@ -254,6 +260,16 @@ def test_an_unusable_launch_passes_nothing(monkeypatch):
         assert outcome(done) == (2, ["cannot compare"])
     done = run("baseline", launches, "--output", "b.json")
     assert (done.status, "cannot compare" in done.err, Path("b.json").read_bytes()) == (2, True, before)
+
+
+def test_without_a_launch_a_run_that_is_too_long_is_made_with_one_iteration(monkeypatch):
+    estimates_have(
+        monkeypatch, lambda estimate: {"unusable": "too long"} if estimate.instructions > 1500 else {}
+    )
+    (change,) = sassperf.diff(
+        "plain.cubin", "slower.cubin", sassperf.Options(warps=4, kernel="repeat")
+    ).kernels
+    assert (change.verdict, change.loops[0].new.iterations) == ("regressed", 1)
 
 
 def test_without_a_launch_hot_loops_stand_for_an_unusable_run(monkeypatch):

@@ -94,6 +94,7 @@ class LaunchSummary(Struct, kw_only=True, omit_defaults=True, frozen=True):
 
     microseconds: Figure
     cycles_range: tuple[int, int] | None = None
+    narrowed_by: str | None = None
     cold: bool = True
     grid: Block
     waves: Figure

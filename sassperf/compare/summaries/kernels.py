@@ -170,6 +170,7 @@ def _launch_summary(
     return LaunchSummary(
         microseconds=estimate.microseconds,
         cycles_range=estimate.cycles_range,
+        narrowed_by=estimate.narrowed_by,
         cold=estimate.caches == "cold",
         grid=estimate.grid,
         waves=tidy(estimate.waves),

@@ -27,7 +27,11 @@ def whole_run(analysis: KernelAnalysis) -> LaunchAnalysis:
             break
         if hottest in run.loops and run.trips_of(hottest) >= _FEWEST_ITERATIONS:
             return run
-    return analysis.typical
+    return (
+        analysis.with_default_iterations(1).typical
+        if analysis.typical.estimate.unusable
+        else analysis.typical
+    )
 
 
 def _with_stand_ins(analysis: KernelAnalysis) -> Iterator[KernelAnalysis]:

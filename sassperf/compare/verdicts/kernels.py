@@ -70,7 +70,10 @@ def _change(
     kernel = new or old
     assert kernel
     renamed = old.name if old and old.name != kernel.name else None
-    before, after = (each.whole if each and not each.unusable else None for each in (old, new))
+    before, after = (
+        each.whole if each and not each.unusable and verdict != "cannot compare" else None
+        for each in (old, new)
+    )
     # A baseline of version 2 has no counts.
     counted = old if old and not (old.launch and old.launch.count is None) else kernel
     return KernelChange(
@@ -108,7 +111,7 @@ def _compare(versions: Aligned, settings: CheckSettings) -> KernelChange:
     # Without a launch, the hot loops can stand for a run that neither build could make.
     by_hot_loops = not old.whole and all(each.unusable and each.loops for each in (old, new))
     if unusable and (old.whole or not (by_hot_loops or old.code == new.code)):
-        return _change(old, new, "cannot compare", unusable)
+        return _change(old, new, "cannot compare", unusable if old.whole else f"{unusable}; give its launch")
     work = SameWork(old, new)
     stale = None
     if old.whole and new.whole:
@@ -124,9 +127,10 @@ def _compare(versions: Aligned, settings: CheckSettings) -> KernelChange:
     notable = change if abs(change) > threshold else 0
     deciding = deciding_part(parts, notable)
     cases = ((case, _rounded(times * ratio - 1)) for case, ratio in other_cases(work, parts))
+    lacking = (new.whole.narrowed_by or "its data") if new.whole else "the launch"
     reversals = (
         f"it would {'pass' if change > threshold else 'fail'} ({other:+.1%}) if {case}; "
-        f"give {'what it lacks' if new.whole else 'the launch'} to be sure"
+        f"give {lacking} to be sure"
         for case, other in cases
         if (other > threshold) != (change > threshold)
     )

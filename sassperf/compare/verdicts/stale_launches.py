@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from sassperf.compare.matching.launches import template_of
 from sassperf.compare.summaries.figures import KernelSummary, LaunchSummary
 from sassperf.compare.verdicts.work_ratios import ratios_of
+from sassperf.demangle import without_parameters
 
 _MUCH_LESS = 0.8
 
@@ -14,8 +16,21 @@ def signs_of_staleness(
     lent = old.lent or new.lent
     if (lent or before.arguments == after.arguments) and _fields_moved(before, after, lent):
         yield "the code uses its parameters' bytes otherwise, as after fields or arguments have moved"
-    if not work_is_known:
-        return
+    if work_is_known:
+        yield from _other_work(old, new, before, after, lent)
+    if (
+        lent
+        and template_of(old) == template_of(new)
+        and without_parameters(old.name) != without_parameters(new.name)
+    ):
+        yield "it is another instance of its template"
+    if lent and not new.metadata and 0 < 2 * new.shared_bytes < old.shared_bytes:
+        yield "it has under half the shared memory, as with a smaller tile"
+
+
+def _other_work(
+    old: KernelSummary, new: KernelSummary, before: LaunchSummary, after: LaunchSummary, lent: bool
+) -> Iterator[str]:
     times = new.count / old.count if old.launch and old.launch.count else 1
     warps = new.launched_warps / old.launched_warps * times
     ratios = ratios_of(old.work, new.work)
