@@ -1,9 +1,20 @@
 name: sassperf check
 description: Fails when a CUDA kernel gets slower or breaks its budget. Needs no GPU.
 inputs:
+  program:
+    description: >-
+      A program that launches the kernels, and its arguments, one a line. It is recorded without a GPU, so it
+      must use the shared CUDA runtime.
+    default: ""
+  gpu:
+    description: The product that the program is recorded for, such as `h100-sxm`.
+    default: ""
+  contents:
+    description: Whether the recording keeps the uploaded data that decides paths and addresses.
+    default: "false"
   files:
     description: Listings, cubins, libraries, launch files or folders, one a line. Globs are expanded.
-    required: true
+    default: ""
   baseline:
     description: The file that `sassperf baseline` wrote. Without it, only budgets are checked.
     default: ""
@@ -45,6 +56,9 @@ runs:
       # Inputs reach the script as variables, so none of them is ever read as shell code.
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        PROGRAM: ${{ inputs.program }}
+        GPU: ${{ inputs.gpu }}
+        CONTENTS: ${{ inputs.contents }}
         FILES: ${{ inputs.files }}
         BASELINE: ${{ inputs.baseline }}
         ARGUMENTS: ${{ inputs.arguments }}
@@ -62,9 +76,19 @@ runs:
         token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
         echo "::stop-commands::$token"
         status=0
-        "$RUNNER_TEMP/sassperf/bin/sassperf" check ${BASELINE:+"--baseline=$BASELINE"} "${arguments[@]}" \
-          --report "markdown=$reports/report.md" --report "junit=$reports/report.xml" \
-          -- "${files[@]}" 2>&1 || status=$?
+        sassperf="$RUNNER_TEMP/sassperf/bin/sassperf"
+        if [ -n "$PROGRAM" ]; then
+          read -r -d '' -a program <<< "$PROGRAM" || true
+          recording=(--no-gpu "--gpu=$GPU" "--output=$reports/recording")
+          if [ "$CONTENTS" = true ]; then recording+=(--contents); fi
+          "$sassperf" record "${recording[@]}" -- "${program[@]}" 2>&1 || status=$?
+          files+=("$reports/recording/launches.json")
+        fi
+        if [ "$status" = 0 ]; then
+          "$sassperf" check ${BASELINE:+"--baseline=$BASELINE"} "${arguments[@]}" \
+            --report "markdown=$reports/report.md" --report "junit=$reports/report.xml" \
+            -- "${files[@]}" 2>&1 || status=$?
+        fi
         echo "::$token::"
         if [ -f "$reports/report.md" ]; then cat "$reports/report.md" >> "$GITHUB_STEP_SUMMARY"; fi
         exit "$status"

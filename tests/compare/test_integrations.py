@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -128,16 +129,33 @@ def test_the_pytest_example(shell):
 
 @pytest.mark.skipif(not all(map(shutil.which, ("cmake", "nvcc"))), reason="needs CMake and a CUDA toolkit")
 @pytest.mark.skipif(not find_tools("nvdisasm"), reason="needs nvdisasm")
-def test_the_cmake_example(shell):
+def test_the_cmake_example(shell, tmp_path):
+    """No launch is written by hand: each build's own are recorded, without a GPU."""
     shutil.copytree(ROOT / "examples/cmake", ".", dirs_exist_ok=True)
-    for command in (
-        "cmake -B build",
-        "cmake --build build --target kernel-baseline",
-        "ctest --test-dir build",
-    ):
+    source = Path("kernels.cu").read_text()
+
+    def verdicts(*edits, passes):
+        Path("kernels.cu").write_text(reduce(lambda text, edit: text.replace(*edit), edits, source))
+        assert shell("cmake", "--build", "build").returncode == 0
+        done = shell("ctest", "--test-dir", "build", "--verbose")
+        assert (done.returncode == 0) == passes, done.stdout
+        return done.stdout
+
+    for command in ("cmake -B build", "cmake --build build --target kernel-baseline"):
         done = shell(*command.split())
         assert done.returncode == 0, done.stdout + done.stderr
-    stop_unrolling()
-    assert shell("cmake", "--build", "build").returncode == 0
-    done = shell("ctest", "--test-dir", "build", "--output-on-failure")
-    assert (done.returncode != 0, "unrolled 8x less at kernels.cu:4" in done.stdout) == (True, True)
+    tile = ("kTile = 32", "kTile = 64")
+    argument = (
+        ("int rows) {", "int rows, float start) {"),
+        ("sum = 0", "sum = start"),
+        ("out, size)", "out, size, 1)"),
+    )
+    fields = ("  int size;\n", ""), ("  const float* in;", "  int size;\n  const float* in;")
+    assert "2 unchanged" in verdicts(tile, *argument, *fields, passes=True)
+    assert re.search(r"regressed .* transpose", verdicts(("kTile = 32", "kTile = 8"), passes=False))
+    assert "unrolled 8x less at kernels.cu:26" in verdicts(("unroll 8", "unroll 1"), passes=False)
+
+    runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": "summary", "GITHUB_OUTPUT": "output"}
+    inputs = {"PROGRAM": "build/benchmark\n$(an argument)\n", "GPU": "a100", "BASELINE": "baseline.json"}
+    done = shell("bash", "-eo", "pipefail", "-c", ACTION["runs"]["steps"][-1]["run"], **runner, **inputs)
+    assert (done.returncode, "Failed: 1 regressed" in Path("summary").read_text()) == (1, True)
