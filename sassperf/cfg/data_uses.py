@@ -67,13 +67,20 @@ def with_needed_contents(kernel: Kernel, launch: Launch) -> Launch:
 def uses_of(origins: Origins) -> DataUses:
     """The maths library branches on its arguments. Such branches over mere arithmetic do not count."""
     definitions = origins.definitions
-    strong, weak, floating = 0, 0, origins.floats
+    strong, weak, floating = 0, 0, origins.read_by("floating", "mma", "int_to_float")
     for index in definitions.block_of:
         operation, reads = definitions.operations[index], definitions.effects[index].reads
         semantic = semantic_of(operation)
+        if operation.opcode in opcodes("float_select") and all(each.file == "P" for each in reads):
+            floating |= origins.deciding(index, reads)  # A bool becomes a float.
         if semantic in _LOADS + _STORES:
             predicates = [each for each in reads if each.file in ("P", "UP")]
-            bits = origins.deciding(index, origins.address_of(index) + predicates)
+            lanes, bits = (
+                origins.deciding(index, predicates),
+                origins.deciding(index, origins.address_of(index)),
+            )
+            # Fewer lanes in shared memory change little, as where a running maximum is kept.
+            bits, weak = bits & ~lanes if space_of(operation) == "shared" else bits | lanes, weak | lanes
             strong, weak = (strong | bits, weak) if _is_traffic(origins, index) else (strong, weak | bits)
         indices = [each.index for each in operation.operands if isinstance(each, Constant) and each.index]
         strong |= origins.deciding(index, indices)
@@ -84,7 +91,10 @@ def uses_of(origins: Origins) -> DataUses:
             weak |= bits
             if bits & floating & ~strong and _decides_work(origins, block):
                 strong |= bits
-    steering = origins.listed(strong | weak & ~floating)
+    # A double that is never compared or converted has only shared a register or an array with an index.
+    doubles = origins.listed(origins.read_by("any_f64") & ~origins.read_by("float_compare", "conversion"))
+    steering = set(origins.listed(strong | weak & ~floating))
+    steering -= {each for each in doubles if each.bank is None and each.size == POINTER_BYTES}
     bases = 0
     for source in (each for each in steering if each.bank is None):
         bases |= origins.carried(source.instruction, origins.address_of(source.instruction, "global"))

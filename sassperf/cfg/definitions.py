@@ -60,14 +60,20 @@ class Definitions:
         """A guarded write hides earlier ones from a reader with its guard, as do writes under P and !P."""
         if len(writers) < 2:
             return tuple(writers)
-        reader, guards = self._guard(index), set()
+        reader, guards = self._guard(index), set[tuple[bool, object]]()
         for count, writer in enumerate(writers, 1):
             if (guard := self._guard(writer)) is None:
                 break
+            # Under a third guard, a register that was loaded and then given another use holds the latter.
+            if reader and guards and guard != reader and self._loads(writer) and not self._loads(writers[0]):
+                return tuple(writers[: count - 1])
             if guard == reader or (not guard[0], guard[1]) in guards:
                 return tuple(writers[:count])
             guards.add(guard)
         return tuple(writers)
+
+    def _loads(self, index: int) -> bool:
+        return semantic_of(self.operations[index]) == "load"
 
     def _guard(self, index: int) -> tuple[bool, object] | None:
         guard: RegisterOperand | None = self.operations[index].guard
@@ -87,20 +93,29 @@ class Definitions:
                 own[block] |= 1 << place
             for block, bits in own.items():
                 made[block] |= bits << first
-        # A call adds what its callee writes. What other callers pass to it does not come back.
+        # What other callers pass to a function does not come back from this call.
         results = {
             callee: reduce(or_, (made[each] for each in program.with_callees(function_blocks(callee))))
             for callee in program.callers
+        }
+        returns = {
+            callee: [each for each in function_blocks(callee) if each.ending == "return"]
+            for callee in results
         }
         entering, changed = dict.fromkeys(program.blocks, 0), True
         while changed:
             changed = False
             for block in program.blocks:
                 leaving = entering[block] & ~killed[block] | made[block]
-                after = leaving | results[block.callee] if block.callee else leaving
+                after = leaving
+                if block.callee:
+                    ends = (entering[each] & ~killed[each] | made[each] for each in returns[block.callee])
+                    after = reduce(or_, ends, leaving * bool(block.conditions)) & (
+                        leaving | results[block.callee]
+                    )
                 for target in filter(None, (*block.successors, block.callee)):
                     bits = entering[target] | (leaving if target is block.callee else after)
-                    changed |= bits != entering[target] and target.order <= block.order
+                    changed |= bits != entering[target] and (target.order <= block.order or bool(returns))
                     entering[target] = bits
         return entering
 

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from math import inf
 from typing import NamedTuple
 
 from sassperf.cfg.definitions import Definitions, set_bits
@@ -12,13 +13,13 @@ from sassperf.isa.constant_bank import bank_layout
 from sassperf.isa.effects import constant_bytes
 from sassperf.isa.instruction import Operation
 from sassperf.isa.kernel import Kernel
-from sassperf.isa.operands import Address, Constant, Immediate, Operand, Register, RegisterOperand
+from sassperf.isa.operands import ZERO, Address, Constant, Immediate, Operand, Register, RegisterOperand
 from sassperf.isa.properties import STACK_POINTER, bytes_per_lane, opcodes, semantic_of, space_of
 
 WORD = 4
 _LONGEST_PACKING = 200
 _Value = tuple[int, Register | int]
-"""An instruction with a register that it writes, or with the number of a word that it stores."""
+"""An instruction with a register that it writes, or with a number for a word that it stores or reloads."""
 
 
 class Source(NamedTuple):
@@ -43,7 +44,9 @@ class Origins:
         self._deciding: dict[_Value, int] = defaultdict(int)
         self._carried: dict[_Value, int] = defaultdict(int)
         self._cells: dict[str | None, dict[int | None, list[_Value]]] = defaultdict(lambda: defaultdict(list))
-        self._from_shared: set[_Value] = set()
+        self._from_shared: tuple[list[_Value], list[_Value]] = [], []
+        self._passed: dict[_Value, int] = {}
+        """The sources that a load from shared memory lets through."""
         operations = self.definitions.operations
         for index in self.definitions.block_of:
             if semantic_of(operations[index]) in ("store", "atomic", "async_copy"):
@@ -51,12 +54,12 @@ class Origins:
         self._shared_starts = sorted(start or 0 for start in self._cells["shared"])
         for index in self.definitions.block_of:
             self._add_results(index)
-        # Arrays in shared memory are hard to tell apart, so floats are not followed through it.
-        self._solve(through_shared=0)
-        floats = self._floats()
-        self._solve(through_shared=~floats)
-        self.floats = self._floats()
-        """The sources that are used as floats."""
+        # Arrays in shared memory are hard to tell apart, so floats are not followed through it: first those
+        # that are known without it, and then, from stores of another width, those that it has shown.
+        for values in self._from_shared:
+            self._solve()
+            self._passed.update(dict.fromkeys(values, ~self.read_by("floating", "mma")))
+        self._solve()
         pointers = (self.layout.parameter_pointer, self.layout.bank_pointer)
         self.parameter_pointers = sum(
             1 << place
@@ -72,6 +75,14 @@ class Origins:
     def carried(self, index: int, registers: Iterable[Register]) -> int:
         """Only that which has passed no comparison, and no conversion to a float."""
         return self._union(self._carried, index, registers)
+
+    def read_by(self, *classes: str) -> int:
+        """The sources whose own bits reach an opcode of these classes."""
+        bits, definitions = 0, self.definitions
+        for index in definitions.block_of:
+            if definitions.operations[index].opcode in opcodes(*classes):
+                bits |= self.carried(index, definitions.effects[index].reads)
+        return bits
 
     def listed(self, bits: int) -> list[Source]:
         return [self.sources[place] for place in set_bits(bits)]
@@ -160,6 +171,21 @@ class Origins:
         starts = self._shared_starts
         return cells[starts[max(bisect_right(starts, cell) - 1, 0)]] if starts else []
 
+    def _add_reload(self, result: _Value, word: int) -> None:
+        operations, index = self.definitions.operations, result[0]
+        if space_of(operations[index]) == "local":
+            self._inputs[result] = [(each, True) for each in self._stored(index, word)]
+            return
+        parts = (index, -1 - 2 * word), (index, -2 - 2 * word)
+        for other_width, part in enumerate(parts):
+            self._inputs[part], self._passed[part] = [], 0
+            self._from_shared[other_width].append(part)
+        for each in self._stored(index, word):
+            self._inputs[
+                parts[bytes_per_lane(operations[each[0]]) != bytes_per_lane(operations[index])]
+            ].append((each, True))
+        self._inputs[result] = [(each, True) for each in parts]
+
     def _add_results(self, index: int) -> None:
         operation, effects = self.definitions.operations[index], self.definitions.effects[index]
         semantic, results = semantic_of(operation), [(index, each) for each in effects.writes]
@@ -174,21 +200,24 @@ class Origins:
                 self._new_source(Source(index, bank, offset, size), results)
         if is_access and space_of(operation) in ("shared", "local"):
             for word, result in enumerate(each for each in results if each[1].file == "R"):
-                self._inputs[result] = [(each, True) for each in self._stored(index, word)]
-                self._from_shared |= {result} if space_of(operation) == "shared" else set()
+                self._add_reload(result, word)
         elif is_access:
-            self._new_source(Source(index, size=bytes_per_lane(operation)), results)
+            # Its predicate only tells whether the address was of the right space.
+            data = [each for each in results if each[1].file == "R"]
+            self._new_source(Source(index, size=bytes_per_lane(operation)), data)
         elif permuted_bytes(operation, range(WORD)):
             inputs = [(each, True) for each in self._picked(index, range(WORD))]
             self._inputs.update(dict.fromkeys(results, inputs))
-        elif semantic not in ("mma", "load_constant"):
+        elif semantic not in ("mma", "load_constant") and not _tests_for_special(operation):
             converts = operation.opcode in opcodes("int_to_float")
             inputs = [
                 (each, not converts and register.file in ("R", "UR"))
                 for register in effects.reads
                 for each in self._values(index, [register])
             ]
-            self._inputs.update(dict.fromkeys(results, inputs))
+            # A shuffle's predicate only tells whether the other lane exists.
+            own = results[-1:] if semantic == "shuffle" else results
+            self._inputs.update(dict.fromkeys(own, inputs))
 
     def _picked(self, index: int, wanted: Iterable[int]) -> Iterator[_Value]:
         """What a PRMT takes these bytes from. The compiler packs flags and 16-bit data into one register."""
@@ -207,14 +236,7 @@ class Origins:
                 else:
                     yield writer, register
 
-    def _floats(self) -> int:
-        bits, definitions = 0, self.definitions
-        for index in definitions.block_of:
-            if definitions.operations[index].opcode in opcodes("floating", "mma"):
-                bits |= self.carried(index, definitions.effects[index].reads)
-        return bits
-
-    def _solve(self, through_shared: int) -> None:
+    def _solve(self) -> None:
         order = {index: place for place, index in enumerate(self.definitions.block_of)}
         values = sorted(self._inputs.items(), key=lambda each: order[each[0][0]])
         deciding, carried, changed = self._deciding, self._carried, True
@@ -226,8 +248,8 @@ class Origins:
                     decided |= deciding[each]
                     if carries:
                         kept |= carried[each]
-                if value in self._from_shared:
-                    decided, kept = decided & through_shared, kept & through_shared
+                if (passed := self._passed.get(value)) is not None:
+                    decided, kept = decided & passed, kept & passed
                 if (decided, kept) != before:
                     deciding[value], carried[value], changed = decided, kept, True
 
@@ -239,3 +261,17 @@ def permuted_bytes(operation: Operation, wanted: Iterable[int]) -> list[tuple[Op
     picked = [int(selector.value) >> 4 * byte & 7 for byte in wanted]
     sides = enumerate(operation.operands[1::2])
     return [(each, own) for side, each in sides if (own := {n % WORD for n in picked if n // WORD == side})]
+
+
+def _tests_for_special(operation: Operation) -> bool:
+    """A test for NaN or infinity goes the same way on all ordinary data."""
+    numbers = (each.value for each in operation.operands if isinstance(each, Immediate))
+    is_special = (
+        "NAN" in operation.modifiers
+        or "NUM" in operation.modifiers
+        or any(abs(each) == inf for each in numbers)
+    )
+    # It may be combined with another comparison.
+    last = operation.operands[-1] if operation.operands else None
+    is_alone = isinstance(last, RegisterOperand) and last.register.number == ZERO
+    return semantic_of(operation) == "float_compare" and is_special and is_alone

@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
         limit = arguments.contents_limit * 10**6 if arguments.contents else None
         recorder = Recorder(arguments.program, Path(journals), wanted, arguments.whole_program, limit, target)
         (recording, status, _), has_read_back = recorder.record()
-        files = write_recording(recording.launches.values(), folder)
+        files = write_recording(recording, folder)
     if status < 0:
         complain(f"the program was ended by signal {-status} ({signal.strsignal(-status)})", "warning")
     if arguments.no_gpu:

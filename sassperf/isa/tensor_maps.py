@@ -20,6 +20,7 @@ _RANKS = 5
 _LARGEST_BOX = 256
 _UNIT = 16
 _L2_PROMOTION_128 = 2
+_ROUNDED = {11: 7 | 1 << 9, 12: 8 | 1 << 9}
 
 
 def tensor_map(
@@ -81,6 +82,8 @@ def encode_tensor_map(
     `element_type` and `swizzle` are numbered as by PTX's `tensormap.replace`.
     """
     rank = len(sizes)
+    # TF32 is FP32, with a bit that has it rounded.
+    element_type = _ROUNDED.get(element_type, element_type)
     mode = (rank - 1) << 4 | element_type << 7 | swizzle << 13 | fill_nan << 15 | promotion << 17
     steps = _padded([stride * element_bytes // 16 for stride in strides[-2::-1]], _RANKS - 1)
     high_bits = sum(step >> 32 << 4 * axis for axis, step in enumerate(steps))

@@ -53,6 +53,7 @@ class Arguments:
         ]
         for index, at, address, start, size in self.pointers:
             held, offset = contents.get((index, at)), address - start
+            held = held if held and held.size else None  # The launch loads none of it.
             is_alone = users[start] == 1 and len(self._values[index]) == POINTER_BYTES and offset < size
             if is_alone and address % ALIGNMENT == 0:
                 buffer = Buffer(size - offset, held)

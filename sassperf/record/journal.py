@@ -1,5 +1,6 @@
 """What one process has recorded: its events, and the code and counts in its folder (injection/journal.h)."""
 
+import gzip
 import hashlib
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,6 +22,10 @@ class Cubin:
     def file(self) -> str:
         """Its name in a recording follows from its content, so that processes share it."""
         return f"cubins/{hashlib.sha256(self.path.read_bytes()).hexdigest()[:16]}.cubin"
+
+    @cached_property
+    def packed(self) -> bytes:
+        return gzip.compress(self.path.read_bytes(), compresslevel=3, mtime=0)
 
     def holds(self, kernel: str) -> bool:
         return f".text.{kernel}" in self._sections

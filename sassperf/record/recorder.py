@@ -44,8 +44,8 @@ class Recorder:
                 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
                 limits = Limits(seconds=20 + 4 * (time.monotonic() - began), data_bytes=(2 << 30) + 2 * peak)
                 mark_dependent(first, lambda filling: self._run(code, filling, limits)[0])
-            if session.snapshots:
-                trim_contents(first.recording, session.snapshots)
+        if session.snapshots:
+            trim_contents(first.recording, session.snapshots)
         return first, has_read_back
 
     def _run(self, code: Code, filling: Filling, limits: Limits | None) -> tuple[Run, Session]:

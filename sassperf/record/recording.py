@@ -10,7 +10,7 @@ from sassperf.isa.launch import POINTER_BYTES, Launch
 from sassperf.record.arguments import Arguments
 from sassperf.record.code import Analysed, Code
 from sassperf.record.events import LaunchEvent, Profiler
-from sassperf.record.journal import RecordedKernel
+from sassperf.record.journal import Cubin, RecordedKernel
 from sassperf.record.session import Session
 from sassperf.record.snapshots import Snapshot
 from sassperf.words import short_name
@@ -48,10 +48,10 @@ class Recorded:
             *names,
             *places.intersection((each.parameter, each.offset) for each in self.arguments.pointers),
         }
-        return not needed.issubset(self.snapshot.contents)
+        return not needed.issubset(self.snapshot)
 
     def launch(self, name: str | None = None) -> Launch:
-        event, contents = self.event, self.snapshot.contents
+        event, contents = self.event, self.snapshot
         return Launch(
             grid=event.grid,
             block=event.block,
@@ -77,9 +77,14 @@ class Recording:
     outside_profiler: int = 0
     unwanted: int = 0
     problems: list[str] = field(default_factory=list)
+    packs_cubins: bool = False
+
+    @property
+    def cubins(self) -> list[Cubin]:
+        return list({each.kernel.cubin.file: each.kernel.cubin for each in self.launches.values()}.values())
 
     def add(self, launch: Recorded) -> None:
-        same = self.launches.setdefault((launch.identity, *launch.snapshot.contents.items()), launch)
+        same = self.launches.setdefault((launch.identity, *launch.snapshot.items()), launch)
         if same is not launch:
             same.count += launch.count
             same.after_read_back += launch.after_read_back
@@ -103,7 +108,7 @@ def recording_of(
                 f"{name} cannot be read ({found.cause}), so only the pointers in its structs are kept"
             )
         own = found if isinstance(found, Analysed) else None
-        snapshot = snapshots.get(event.snapshot, Snapshot({}))
+        snapshot = snapshots.get(event.snapshot, {})
         recording.add(
             Recorded(
                 kernel, own, event, Arguments(event, own), snapshot, count, count * event.after_read_back

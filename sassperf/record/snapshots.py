@@ -23,11 +23,8 @@ _WARM_UP_SECONDS = 15
 _MOST_HELD = 4 << 30
 
 
-class Snapshot(NamedTuple):
-    contents: Mapping[Place | str, Values]
-    """By a pointer's place, or by a variable's name."""
-    cut: frozenset[Place | str] = frozenset()
-    """Those that the limit on one buffer has cut short."""
+Snapshot = Mapping[Place | str, Values]
+"""By a pointer's place, or by a variable's name."""
 
 
 class _Request(NamedTuple):
@@ -117,9 +114,7 @@ class Snapshots:
                 if data
             }
             number = self._numbers.setdefault((profiler, tuple(contents.items())), ticket)
-            self.taken[number] = Snapshot(
-                contents, frozenset(name for name, each in contents.items() if each.size == self.largest)
-            )
+            self.taken[number] = contents
         self._patience -= time.monotonic() - asked
         return number
 
@@ -142,11 +137,13 @@ class Snapshots:
         others = [
             each.address for each in pointers if (each.parameter, each.offset) in code.accessed - places
         ]
+        steering = [each.address for each in pointers if (each.parameter, each.offset) in places]
         for index, offset, address, start, size in pointers if not earlier.anywhere else ():
             if (index, offset) not in places or any(start <= each <= address for each in earlier.addresses):
                 continue
             # An array ends no later than where the next begins.
             following = [each for each in others if each > address and each % ALIGNMENT == 0]
+            following += [each for each in steering if each > address]
             following += [each for each in earlier.addresses if each > address]
             if length := min(start + size, address + self.largest, *following) - address:
                 yield _Request((index, offset), address, length)

@@ -1,13 +1,10 @@
 """Cuts the copies that `record --contents` took down to what their launches read, and to the size limit."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
-from sassperf.cfg.data_uses import Place
-from sassperf.isa.contents import Values
-from sassperf.record.recording import Recorded, Recording
-from sassperf.record.snapshots import Snapshot, Snapshots
+from sassperf.record.recording import Recording
+from sassperf.record.snapshots import Snapshots
 from sassperf.words import listed_names
 
 _RAISE = "raise --contents-limit to keep them"
@@ -16,25 +13,24 @@ _RAISE = "raise --contents-limit to keep them"
 def trim_contents(recording: Recording, snapshots: Snapshots) -> None:
     launches = list(recording.launches.values())
     too_large = []
-    for launch in (each for each in launches if each.snapshot.contents):
-        contents = dict(_read_parts(launch))
-        for name in launch.snapshot.cut:
-            if contents[name].size == snapshots.largest:
-                too_large.append(launch.kernel.name)
-                del contents[name]
-        launch.snapshot = Snapshot(contents)
-    sizes = Counter({each: each.size for launch in launches for each in launch.snapshot.contents.values()})
-    cubins = {each.kernel.cubin.file: each.kernel.cubin.path.stat().st_size for each in launches}
-    excess, dropped = sizes.total() - max(snapshots.limit - sum(cubins.values()), snapshots.limit // 4), set()
-    for contents_, size in sizes.most_common():
+    for launch in launches:
+        whole = {name: each for name, each in launch.snapshot.items() if each.size < snapshots.largest}
+        too_large += [launch.kernel.name] * (len(whole) < len(launch.snapshot))
+        launch.snapshot = whole
+    sizes = Counter({each: each.size for launch in launches for each in launch.snapshot.values()})
+    code = sum(each.path.stat().st_size for each in recording.cubins)
+    if sizes and sizes.total() + code > snapshots.limit:
+        recording.packs_cubins, code = True, sum(len(each.packed) for each in recording.cubins)
+    excess, dropped = sizes.total() + code - snapshots.limit, set()
+    for values, size in sizes.most_common():
         if excess > 0:
-            dropped.add(contents_)
+            dropped.add(values)
             excess -= size
     recording.launches = {}
     for launch in launches:
-        kept = {name: each for name, each in launch.snapshot.contents.items() if each not in dropped}
-        too_large += [launch.kernel.name] * (len(kept) < len(launch.snapshot.contents))
-        recording.add(replace(launch, snapshot=Snapshot(kept)))
+        kept = {name: each for name, each in launch.snapshot.items() if each not in dropped}
+        too_large += [launch.kernel.name] * (len(kept) < len(launch.snapshot))
+        recording.add(replace(launch, snapshot=kept))
     if too_large:
         recording.problems.append(
             f"contents of {listed_names(too_large)} are too large, and are left out; {_RAISE}"
@@ -46,7 +42,3 @@ def trim_contents(recording: Recording, snapshots: Snapshots) -> None:
         recording.problems.append(
             f"some launches have no contents, since the program was not held up for them; {cure}"
         )
-
-
-def _read_parts(launch: Recorded) -> Mapping[Place | str, Values]:
-    return launch.snapshot.contents

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -11,14 +10,14 @@ from sassperf.files import replace_file
 from sassperf.isa.contents import Contents, array_bytes
 from sassperf.isa.launch import Device
 from sassperf.readers.launch_format import LaunchEntry, launch_file_text
-from sassperf.record.recording import Recorded
+from sassperf.record.recording import Recorded, Recording
 from sassperf.words import bare_name
 
 LAUNCH_FILE = "launches.json"
 _OURS = re.compile(r"contents/[0-9a-f]{16}\.npy")
 
 
-def write_recording(launches: Iterable[Recorded], folder: Path) -> list[Path]:
+def write_recording(recording: Recording, folder: Path) -> list[Path]:
     """One launch file for each model of GPU, since their times do not add up. The busiest's comes first."""
 
     @cache
@@ -28,12 +27,13 @@ def write_recording(launches: Iterable[Recorded], folder: Path) -> list[Path]:
         return file
 
     by_gpu: dict[Device | None, list[Recorded]] = defaultdict(list)
-    for each in launches:
+    for each in recording.launches.values():
         by_gpu[each.kernel.device].append(each)
-    for file, cubin in {
-        each.kernel.cubin.file: each.kernel.cubin for own in by_gpu.values() for each in own
-    }.items():
-        replace_file(folder / file, cubin.path.read_bytes(), folder)
+    suffix = ".gz" * recording.packs_cubins
+    for cubin in recording.cubins:
+        replace_file(
+            folder / (cubin.file + suffix), cubin.packed if suffix else cubin.path.read_bytes(), folder
+        )
     paths: list[Path] = []
     for own in sorted(by_gpu.values(), key=lambda own: -sum(each.count for each in own)) or [[]]:
         numbers: Counter[str] = Counter()
@@ -43,7 +43,7 @@ def write_recording(launches: Iterable[Recorded], folder: Path) -> list[Path]:
             label = bare_name(each.kernel.name)
             numbers[label] += 1
             launch = each.launch(f"{label}/{numbers[label]}")
-            entries.append(LaunchEntry.of(each.kernel.cubin.file, each.kernel.name, launch, keep))
+            entries.append(LaunchEntry.of(each.kernel.cubin.file + suffix, each.kernel.name, launch, keep))
         paths.append(folder / (f"launches-{len(paths) + 1}.json" if paths else LAUNCH_FILE))
         replace_file(paths[-1], launch_file_text(entries), folder)
     _remove_stale_contents(folder)

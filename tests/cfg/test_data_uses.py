@@ -77,3 +77,35 @@ def test_a_tensor_map_and_one_byte_of_a_word():
     (kernel,) = read_inputs([listing(code).encode()])
     kernel = replace(kernel, resources=Resources(parameters=((0x210, 256),)))
     assert read(kernel, bytes(256)) == {1, *range(8, 16), *range(64, 128)}
+
+
+LOAD = ["LDC.64 R6, c[0x0][0x210]", "LDC.64 R8, c[0x0][0x218]", "LDG.E R10, desc[UR4][R6.64]"]
+STORE = "STG.E desc[UR4][R8.64], R0"
+
+
+@pytest.mark.parametrize(
+    ("code", "steers"),
+    [
+        (["FSETP.GT.AND P0, PT, R10, 0.5, PT", f"@P0 {STORE}"], True),
+        (["FSETP.GTU.AND P0, PT, |R10|, +INF, PT", f"@P0 {STORE}"], False),
+        (["FSETP.GT.AND P0, PT, R10, 0.5, PT", "@P0 STS [R4], R10"], False),
+        (["SHFL.DOWN P0, R11, R10, 0x1, 0x1f", f"@P0 {STORE}"], False),
+        (
+            [
+                "PRMT R11, RZ, 0x7610, R10",
+                "PRMT R11, R11, 0x9910, RZ",
+                "ISETP.NE.AND P0, PT, R11, RZ, PT",
+                f"@P0 {STORE}",
+            ],
+            False,
+        ),
+        (["PRMT R11, R10, 0x9910, RZ", "ISETP.NE.AND P0, PT, R11, RZ, PT", f"@P0 {STORE}"], True),
+        (["@P1 MOV R10, R8", "@P1 STG.E desc[UR4][R10.64], R0"], False),
+        (["@P1 MOV R10, R8", "STG.E desc[UR4][R10.64], R0"], True),
+        (["@P1 LDG.E R12, desc[UR4][R6.64]", "@P2 MOV R12, R8", "@P3 STG.E desc[UR4][R12.64], R0"], False),
+    ],
+)
+def test_data_that_only_shares_a_register_or_an_instruction_with_an_address_does_not_steer(code, steers):
+    (kernel,) = read_inputs([listing(LOAD + code).encode()])
+    kernel = replace(kernel, resources=Resources(parameters=((0x210, 8), (0x218, 8))))
+    assert ((0, 0) in data_uses(kernel).steering.places) == steers

@@ -46,3 +46,9 @@ CASES = [
 def test_a_tensor_map_has_the_drivers_bytes(shape, words):
     expected = ADDRESS.to_bytes(8, "little") + bytes.fromhex(words)
     assert encode_tensor_map(ADDRESS, *shape) == expected.ljust(128, b"\0")
+
+
+def test_tf32_is_fp32_with_a_bit_for_rounding():
+    """As an H100's driver encoded them."""
+    modes = [encode_tensor_map(0, kind, 4, (16,), (1,), (16,), 0, promotion=0)[8:12] for kind in (11, 12)]
+    assert [int.from_bytes(each, "little") for each in modes] == [0x10380, 0x10400]

@@ -55,6 +55,7 @@ void kinds(float* x) {
     scale<<<1, 32, 0, main>>>(x, 2);
     cudaEventRecord(fork, main), cudaStreamWaitEvent(side, fork);
     scale<<<1, 32, 0, side>>>(x, 3);
+    cudaEventRecord(fork, side), cudaStreamWaitEvent(main, fork);
     cudaStreamEndCapture(main, &graph);
     cudaGraphExec_t executable;
     cudaGraphInstantiate(&executable, graph);
