@@ -12,6 +12,7 @@ from msgspec import structs
 
 from sassperf.demangle import demangle, spellings, without_parameters
 from sassperf.errors import InputError, UsageError
+from sassperf.machine.catalog import load_gpu
 from sassperf.readers.architectures import preference
 from sassperf.readers.elf import cubin_arch
 from sassperf.readers.launch_format import LaunchEntry, parse_launch_file
@@ -131,6 +132,8 @@ def _launched(entry: LaunchEntry, folder: Path, origin: Origin, found: _Found, s
     if len(names := sorted({each.name for each in pieces})) > 1:
         cause = f"kernel: {quote(entry.kernel)} names {len(names)} kernels; give one of {', '.join(names)}"
         return [origin.error(cause, entry.kernel)]
+    if entry.gpu and not options.archs:
+        pieces = _runnable(pieces, entry.gpu if isinstance(entry.gpu, str) else entry.gpu.arch) or pieces
     piece = min(pieces, key=lambda each: preference(each.arch, options.archs, options.named_arch))
     try:
         launched: _Found = [piece.launched(entry.launch(folder), origin)]
@@ -141,6 +144,14 @@ def _launched(entry: LaunchEntry, folder: Path, origin: Origin, found: _Found, s
         cause = f"kernel: {entry.file} holds {len(twins)} different kernels of this name; the first is taken"
         launched.append(origin.error(cause, piece.name, InputWarning))
     return launched
+
+
+def _runnable(pieces: list[Piece], gpu: str) -> list[Piece]:
+    """A name that is no product's gets its message when the launch is estimated."""
+    try:
+        return [each for each in pieces if not each.arch or load_gpu(gpu).can_run(each.arch)]
+    except UsageError:
+        return []
 
 
 def _missing(entry: LaunchEntry, origin: Origin, found: _Found, selection: _Named) -> InputError:

@@ -100,6 +100,8 @@ def recording_of(
     code.expect(kernel for kernel, _, _ in reversed(kept))
     snapshots = session.snapshots.taken if session.snapshots else {}
     problems = [problem for journal in session.journals for problem in journal.problems]
+    if session.was_outlived:
+        problems.append("a process outlives the program, so its later launches are left out; wait for it")
     for kernel, event, count in kept:
         found = code.analysed(kernel)
         if isinstance(found, InputError) and any(len(each) > 2 * POINTER_BYTES for each in event.parameters):

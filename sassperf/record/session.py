@@ -1,5 +1,6 @@
 """Listens to the processes of one run of a program. What they say stays in memory."""
 
+import select
 import socket
 import tempfile
 import threading
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
 
 # A socket's path has room for this many bytes.
 _LONGEST_PATH = 107
+_LINGERING_MILLISECONDS = 200
 
 
 class Session:
     def __init__(self, folder: Path, snapshots: "Snapshots | None", stand_in: "StandIn | None") -> None:
         self.folder, self.snapshots, self.stand_in = folder, snapshots, stand_in
         self.started_profiler = False
+        self.was_outlived = False
+        """A process that uses CUDA was still running when the program ended."""
         self._journals: dict[str, Journal] = {}
 
     @property
@@ -59,7 +63,9 @@ class Session:
                 server.shutdown(socket.SHUT_RDWR)
                 acceptor.join()
                 for connection, thread in connections:
-                    with suppress(OSError):  # It is still open if its process outlives the program.
+                    with suppress(OSError, ValueError):  # Its thread may have closed it.
+                        (state := select.poll()).register(connection, select.POLLRDHUP)
+                        self.was_outlived |= not state.poll(_LINGERING_MILLISECONDS)
                         connection.shutdown(socket.SHUT_RD)
                     thread.join()
 

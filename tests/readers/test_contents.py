@@ -3,6 +3,7 @@
 import ctypes
 import json
 import struct
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -19,9 +20,11 @@ from sassperf.isa.contents import array_bytes, contents_from
 from sassperf.isa.launch import Structure, Variable
 from sassperf.isa.structures import python_argument
 from sassperf.isa.tensor_maps import encode_tensor_map
+from sassperf.machine.catalog import default_product
 from sassperf.readers.inputs import read_inputs
 from sassperf.readers.launch_format import LaunchEntry, launch_file_text, parse_launch_file
 from sassperf.readers.parameter_format import described_argument
+from sassperf.readers.tools import find_tools
 
 LISTING = "code for sm_90\nFunction : gather\n/*0000*/ MOV R1, c[0x0][0x28] ;\n/*0010*/ EXIT ;\n"
 ROWS = np.arange(40, dtype=np.int32)
@@ -172,3 +175,20 @@ def test_a_launch_is_estimated_for_its_own_gpu(read, tmp_path):
     read(gpu="h200")
     assert sassperf.estimate(tmp_path / "run.json").kernels[0].gpu == "h200"
     assert sassperf.estimate(tmp_path / "run.json", sassperf.Options(gpu="h20")).kernels[0].gpu == "h20"
+
+
+def test_a_launch_takes_the_code_that_its_gpu_runs(read, tmp_path):
+    (tmp_path / "k.sass").write_text(LISTING.replace("sm_90", "sm_80") + LISTING)
+    assert (read().arch, read(gpu="a100").arch) == ("sm_90", "sm_80")
+
+
+@pytest.mark.skipif(not find_tools("nvcc"), reason="needs nvcc")
+def test_cubins_of_one_family_in_a_file_that_names_no_gpu_share_one(tmp_path):
+    (tmp_path / "k.cu").write_text('extern "C" __global__ void k(int* x) { *x = 1; }')
+    entries = [LaunchEntry(file=f"{arch}.cubin", kernel="k", grid=1, block=32) for arch in ("sm_80", "sm_86")]
+    for each in entries:
+        flags = ["-cubin", f"-arch={each.file[:5]}", "-o", each.file, "k.cu"]
+        subprocess.run([find_tools("nvcc")[0], *flags], cwd=tmp_path, check=True)
+    (tmp_path / "run.json").write_text(launch_file_text(entries))
+    first, second = sassperf.estimate(tmp_path / "run.json").kernels
+    assert first.gpu == second.gpu == default_product("sm_86")

@@ -302,6 +302,21 @@ def test_input_output_arguments_and_status_pass_through(record):
     assert record.err == "own\nsassperf: recorded no launches\n"
 
 
+def test_a_process_that_outlives_the_program_is_named(record):
+    program = """
+        import subprocess, sys, time
+        launch(kernel(), len(sys.argv))
+        if len(sys.argv) == 1:
+            child = subprocess.Popen([sys.executable, sys.argv[0], "child"], stdout=subprocess.PIPE)
+            child.stdout.readline()
+        else:
+            print(flush=True)
+            time.sleep(1.5)
+    """
+    assert counts(record(program)) == {1: 1, 2: 1}
+    assert "a process outlives the program" in record.err
+
+
 def test_a_crash_keeps_what_was_recorded(record):
     program = "import os; f = kernel(); launch(f, 1); launch(f, 1); os.kill(os.getpid(), 9)"
     assert counts(record(program, status=137)) == {1: 2}
