@@ -22,10 +22,11 @@ def trim_contents(recording: Recording, snapshots: Snapshots) -> None:
     if sizes and sizes.total() + code > snapshots.limit:
         recording.packs_cubins, code = True, sum(len(each.packed) for each in recording.cubins)
     excess, dropped = sizes.total() + code - snapshots.limit, set()
-    for values, size in sizes.most_common():
+    users = Counter(each for launch in launches for each in launch.snapshot.values())
+    for values in sorted(sizes, key=lambda each: -each.size / users[each]):
         if excess > 0:
             dropped.add(values)
-            excess -= size
+            excess -= values.size
     recording.launches = {}
     for launch in launches:
         kept = {name: each for name, each in launch.snapshot.items() if each not in dropped}
