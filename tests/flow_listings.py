@@ -1,14 +1,22 @@
 """Small kernels for the tests of control flow and lane values."""
 
 import re
+from itertools import pairwise
+from typing import NamedTuple
 from unittest.mock import patch
 
+from sassperf.analysis.iterations import assumptions_in
+from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.analysis.steady import SteadyLoop
 from sassperf.cfg.loops import find_loops
-from sassperf.core.launching import LaunchRun
+from sassperf.core.code import WHOLE_KERNEL, Code
+from sassperf.core.runs import Placement, Run
 from sassperf.core.setup import Setup
-from sassperf.core.tracer import Tracer
+from sassperf.core.views import View
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.kernel import Kernel
+from sassperf.machine.catalog import load_gpu
+from sassperf.options import Options
 from sassperf.readers.operations import parse_operation
 
 COUNT = "UIADD3 UR60, UR60, 0x1, URZ; ISETP.NE.AND P6, PT, R250, UR60, PT"
@@ -33,8 +41,58 @@ def looped(body, before="", **fields):
     return kernel(f"{before}; top: NOP; {body}; {COUNT}; @P6 BRA >top; EXIT; end: BRA >end", **fields)
 
 
-def trace(code, threads=32, **launch):
-    return Tracer(code, Setup((threads, 1, 1), **launch)).trace(find_loops(code)[0])
+class Trace(NamedTuple):
+    warps: tuple
+    """For each warp, the iterations that repeat in turn."""
+    assumptions: tuple
+
+
+def run_of(code, loop, threads=32, gpu=None, memory="l2", blocks=1, **launch):
+    setup = Setup(threads if isinstance(threads, tuple) else (threads, 1, 1), **launch)
+    return Run(
+        Code(code, setup),
+        gpu or load_gpu(None, code.arch, None),
+        Placement(1, blocks, 512, True, memory),
+        loop,
+    )
+
+
+def steady(code, threads=32, **more):
+    """The figures of the hottest loop."""
+    loop = find_loops(code)[0]
+    return SteadyLoop(run_of(code, loop, threads, **more), loop).iteration
+
+
+def trace(code, threads=32, loop=None, **launch):
+    """What the warps execute in a loop, the hottest unless one is given; in one run, if there is none."""
+    loop = loop or next(iter(find_loops(code)), None)
+    run = run_of(code, loop, threads, **launch)
+    if not run.program.blocks:
+        return Trace((), ())
+    result = run.time(recorded=WHOLE_KERNEL)
+    x, y, z = run.setup.block
+    streams = [[] for _ in range(-(-x * y * z // 32))]
+    for issue in View(run).issues(result.events):
+        streams[issue.warp].append(issue.step)
+    guesses = assumptions_in(run, result.loops[WHOLE_KERNEL], run.interpreted.guesses())
+    return Trace(tuple(_period(each, loop) if loop else (tuple(each),) for each in streams), guesses)
+
+
+def _period(stream, loop):
+    starts = [n for n, step in enumerate(stream) if step.instruction.address == loop.header]
+    iterations = [tuple(stream[first:end]) for first, end in pairwise(starts)]
+    for length in range(1, len(iterations) // 2 + 1):
+        if iterations[1:-length] == iterations[1 + length :]:
+            return (iterations[length], *iterations[1:length])
+    return tuple(iterations)
+
+
+def lanes_in_shared_memory(code, threads=128):
+    return View(run_of(code, find_loops(code)[0], threads)).shared_accesses
+
+
+def analysed(code, **options):
+    return KernelAnalysis(code, Options(**options))
 
 
 def steps(result, opcode, warp=0, trip=0):
@@ -43,14 +101,14 @@ def steps(result, opcode, warp=0, trip=0):
 
 def little_effort():
     """Within it, a launch has a hundredth of its usual budget, so what runs into a limit does so soon."""
-    usual = LaunchRun._native_setup
+    usual = Run._native_setup
 
     def reduced(*arguments):
         setup = usual(*arguments)
         setup.effort = 0.01
         return setup
 
-    return patch.object(LaunchRun, "_native_setup", reduced)
+    return patch.object(Run, "_native_setup", reduced)
 
 
 def codes(result):

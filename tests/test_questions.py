@@ -6,7 +6,6 @@ import pytest
 from running import SAMPLES, run
 
 from sassperf.analysis.kernels import KernelAnalysis
-from sassperf.analysis.steady import time_loop
 from sassperf.options import Options
 from sassperf.readers.listing import read_listing
 
@@ -63,7 +62,7 @@ def test_throttle_stalls_are_high_although_the_pipe_has_gaps():
 def test_the_gaps_are_where_a_warp_issues_its_loads(warps):
     (kernel,) = read_listing((QUESTIONS / "ldsm_then_hmma.sm_90.sass").read_text())
     loop = KernelAnalysis(kernel, Options(warps=warps)).loops[0]
-    issues = [each for each in time_loop(loop.workload, loop.gpu, record=True).issues if each.warp % 4 == 0]
+    issues = [each for each in loop.recorded()[0] if each.warp % 4 == 0]
     # The recording starts and ends with a warp missing, which is no gap of the loop's.
     first = max(min(each.cycle for each in issues if each.warp == warp) for warp in range(0, warps, 4))
     last = min(max(each.cycle for each in issues if each.warp == warp) for warp in range(0, warps, 4))

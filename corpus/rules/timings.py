@@ -13,7 +13,7 @@ from corpus.rules.loops import Experiment, checksum, kernel_of
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.calibrate.driver import Device, DeviceError, Shape
 from sassperf.calibrate.stopwatch import Run, Stopwatch
-from sassperf.core.trace import WARP_SIZE
+from sassperf.core.steps import WARP_SIZE
 from sassperf.isa.kernel import Kernel
 from sassperf.options import Options
 

@@ -7,10 +7,13 @@ from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.loops import LoopAnalysis
 from sassperf.analysis.occupancy import occupancy
 from sassperf.analysis.residency import counted_registers
+from sassperf.core.code import Code
 from sassperf.estimates import LoopDetails, PathEstimate, RecurrenceEstimate, WarpCount
 
 _USUAL_WARP_COUNTS = (4, 8, 16)
 _USUAL_BLOCK_COUNTS = (1, 2, 4)
+_GUESSED_WAYS = ("branch-taken", "branch-not-taken", "branch-divergent", "slow-path-cold", "switch-case")
+_MUCH = 1.2
 
 
 def details_of(loop: LoopAnalysis) -> LoopDetails:
@@ -53,13 +56,15 @@ def _with_warps(loop: LoopAnalysis, warps: int) -> WarpCount:
 
 
 def _paths(loop: LoopAnalysis) -> tuple[PathEstimate, ...]:
+    """Only where a branch had to be guessed, and the ways through the body differ much."""
+    if not any(each.code in _GUESSED_WAYS for each in loop.estimate.assumptions):
+        return ()
     paths = []
-    for name, trace in zip(
-        ("shortest", "longest"), loop.owner.tracer.extremes(loop.loop) or (), strict=False
-    ):
-        figures = loop.estimate_of(replace(loop.workload, trace=trace))
+    for name in ("shortest", "longest"):
+        code = Code(loop.owner.kernel, replace(loop.owner.setup, path=name))
+        figures = loop.estimate_of(loop.steered(code).iteration)
         paths.append(PathEstimate(name, figures.instructions, figures.cycles_per_iteration))
-    return tuple(paths)
+    return tuple(paths) if paths[1].instructions >= _MUCH * paths[0].instructions else ()
 
 
 def _recurrence(loop: LoopAnalysis) -> RecurrenceEstimate | None:

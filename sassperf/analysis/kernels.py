@@ -4,26 +4,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from math import prod
 from typing import TYPE_CHECKING
 
 from sassperf.analysis.hardware import choose_gpu
+from sassperf.analysis.l1_size import l1_for_spills
 from sassperf.analysis.launch_setting import choose_launch, residency_of_launch
 from sassperf.analysis.loops import LoopAnalysis
 from sassperf.analysis.parameter_types import typed
 from sassperf.analysis.residency import DEFAULT_THREADS, choose_residency
 from sassperf.assumptions import Assumption
-from sassperf.cfg.loops import Loop, find_loops
+from sassperf.cfg.loops import Loop, find_loops, hottest_first
+from sassperf.core.code import Code
 from sassperf.core.roles import smallest_block
 from sassperf.core.setup import Setup, Tcgen05Shape
-from sassperf.core.trace import Trace
-from sassperf.core.tracer import Tracer
-from sassperf.core.workload import Workload
 from sassperf.errors import InputError, UsageError
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import UNDECODED, Instruction, Operation
 from sassperf.isa.kernel import Kernel, Resources
 from sassperf.isa.matrix import MATRIX_OPCODES, WARP_MATRIX_OPCODES
-from sassperf.isa.properties import opcodes
+from sassperf.isa.operands import Name
+from sassperf.isa.properties import opcodes, special_of
 from sassperf.machine.model import Gpu
 from sassperf.machine.names import parse_arch
 from sassperf.options import Options
@@ -38,6 +39,9 @@ _LEAST_LAUNCH_SHARE = 0.1
 _HOT_RATIO = 4
 """In a launch, a loop is hot unless another takes this many times as long."""
 _DEFAULT_ITERATIONS = 16
+_SELDOM = 1e-6
+"""How often code off the usual path runs."""
+_BLOCK_SHAPE = Assumption("block-shape", "the code reads threadIdx.y, but the block is taken to lie along x")
 _GLOBAL_LOADS = opcodes("load", "async_copy") & opcodes("global") | opcodes("tensor_load", "bulk_load")
 _MEMORY_GUESSES = {
     "l1": Assumption("loads-hit-l1", "global loads hit L1, as --memory says"),
@@ -62,15 +66,15 @@ class KernelAnalysis:
         self,
         kernel: Kernel,
         options: Options,
-        tracer: Tracer | None = None,
+        scheduled: Kernel | None = None,
         default_iterations: int = _DEFAULT_ITERATIONS,
     ) -> None:
-        """`tracer` is used if it is for the setup that the options give."""
+        """`scheduled` is the `kernel` of another analysis of the same code."""
         self.listed = kernel
         self.options = options = options.for_kernel(kernel.name)
         self.gpu = choose_gpu(kernel.arch, options, kernel.launch.device if kernel.launch else None)
         self.arch = kernel.arch or (str(parse_arch(options.arch)) if options.arch else self.gpu.arch)
-        self._lent = tracer
+        self._scheduled = scheduled
         self._check_branches()
         self.launch = launch = choose_launch(kernel, self.gpu, options, lambda: self._threads_needed)
         if launch:
@@ -79,6 +83,9 @@ class KernelAnalysis:
             self.residency = choose_residency(
                 self._resources, self.gpu, options, lambda: self._threads_needed
             )
+        self.sms = max(1, round(self.gpu.chip.sms * self.residency.sm_share))
+        """Those that can get blocks."""
+        places = max(1, self.sms // prod(launch.cluster)) if launch else 1
         self.setup = Setup(
             self.residency.block,
             typed(
@@ -90,6 +97,7 @@ class KernelAnalysis:
             grid=launch.grid if launch else None,
             cluster=launch.cluster if launch else (1, 1, 1),
             dynamic_shared=launch.dynamic_shared if launch else None,
+            resident_clusters=places * max(1, self.residency.room.blocks_per_sm),
             ordered_indices=options.indices == "ordered",
             default_iterations=default_iterations,
             counts=launch.counts if launch else None,
@@ -98,24 +106,26 @@ class KernelAnalysis:
     @cached_property
     def launched(self) -> "LaunchAnalysis | None":
         """The whole launch, where there is one."""
-        return self._run_whole(alone=False) if self.launch else None
+        return self.run_whole(self.code) if self.launch else None
 
     @cached_property
     def typical(self) -> "LaunchAnalysis":
         """One SM's blocks from entry to exit, with the default iterations of each loop of unknown length."""
-        return self._run_whole(alone=True)
+        return self.run_whole(
+            Code(self.kernel, replace(self.setup, grid=None, cluster=(1, 1, 1))) if self.launch else self.code
+        )
 
-    def _run_whole(self, alone: bool) -> "LaunchAnalysis":
+    def run_whole(self, code: Code, effort: float = 1) -> "LaunchAnalysis":
         # Start-up is most of one listing's time, and a listing has no launch.
         from sassperf.analysis.launches import LaunchAnalysis
 
-        return LaunchAnalysis(self, alone)
+        return LaunchAnalysis(self, code, effort)
 
     @cached_property
     def kernel(self) -> Kernel:
         """As listed, with its architecture named and with a control word on every instruction."""
-        if self._lent:
-            return self._lent.kernel
+        if self._scheduled:
+            return self._scheduled
         kernel = self.listed if self.listed.arch else replace(self.listed, arch=self.arch)
         if not self._without_controls:
             return kernel
@@ -124,10 +134,12 @@ class KernelAnalysis:
         return derive_controls(kernel, self.gpu)
 
     @cached_property
-    def tracer(self) -> Tracer:
-        return (
-            self._lent if self._lent and self._lent.setup == self.setup else Tracer(self.kernel, self.setup)
-        )
+    def code(self) -> Code:
+        return Code(self.kernel, self.setup)
+
+    @cached_property
+    def l1_without_launch(self) -> tuple[int, Assumption | None]:
+        return l1_for_spills(self.kernel, self.gpu, self.residency)
 
     @cached_property
     def loops(self) -> tuple[LoopAnalysis, ...]:
@@ -136,7 +148,7 @@ class KernelAnalysis:
         if address is not None:
             chosen: Sequence[Loop] = (self._loop_at(address, find_loops(self.kernel)),)
         else:
-            chosen = self.launched.loops if self.launched else self.tracer.loops
+            chosen = self.launched.loops if self.launched else self._ranked_loops()
         return tuple(LoopAnalysis(self, loop) for loop in chosen)
 
     @cached_property
@@ -148,8 +160,7 @@ class KernelAnalysis:
             return tuple(each for each, share in zip(self.loops, shares, strict=True) if share >= least)
         if len(self.loops) <= 1:
             return self.loops
-        hottest = self.loops[0].loop
-        partners = self.tracer.partner_loops(hottest)
+        hottest, partners = self.loops[0].loop, self.loops[0].partners
         return tuple(each for each in self.loops if each.loop in partners or _comes_close(each.loop, hottest))
 
     @cached_property
@@ -163,10 +174,10 @@ class KernelAnalysis:
         return self.setup.shape_known or (self._threads_needed or 0) > DEFAULT_THREADS
 
     def with_warps(self, warps: int) -> "KernelAnalysis":
-        """What `--warps` would give. What has been traced is shared where the block stays the same."""
+        """What `--warps` would give."""
         block = self.residency.block if self.has_fixed_block else None
         options = replace(self.options, warps=warps, block=block)
-        return KernelAnalysis(self.listed, options, self.tracer, self.setup.default_iterations)
+        return KernelAnalysis(self.listed, options, self.kernel, self.setup.default_iterations)
 
     def without_launch(self) -> "KernelAnalysis":
         """The same code and blocks, with nothing known of the grid or the arguments."""
@@ -174,19 +185,13 @@ class KernelAnalysis:
         return KernelAnalysis(replace(self.listed, launch=None), options)
 
     def with_default_iterations(self, iterations: int) -> "KernelAnalysis":
-        return KernelAnalysis(self.listed, self.options, self.tracer, iterations)
-
-    def workload(self, trace: Trace, partners: tuple[Trace, ...] = (), loop: Loop | None = None) -> Workload:
-        """With a launch, its loads hit where most of the loop's do there."""
-        residency = self.residency
-        unknown = self.listed.resources.static_shared is None and not residency.shared_per_block
-        shared_bytes = None if unknown else residency.shared_per_block
-        memory = self.launched.level_of(loop) if self.launched else self.options.memory
-        return Workload(trace, residency.warps, memory, shared_bytes, partners)
+        return KernelAnalysis(self.listed, self.options, self.kernel, iterations)
 
     def guesses_about(self, instructions: tuple[Instruction, ...]) -> list[Assumption]:
         """The assumptions that come from the listing, the GPU and the launch, for this part of the code."""
         guesses = list(self.residency.assumptions)
+        if self.setup.block[1] == 1 and not self.setup.shape_known and self._reads_second_dimension:
+            guesses.append(_BLOCK_SHAPE)
         if self.listed.is_cut_off:
             guesses.append(Assumption("listing-cut-off", CUT_OFF))
         if self._without_controls and not self._without_controls.isdisjoint(i.address for i in instructions):
@@ -204,6 +209,25 @@ class KernelAnalysis:
             message = f"the table of {self.gpu.name} stands in for {self.gpu.stands_in_for}"
             guesses.append(Assumption("stand-in-table", message))
         return guesses
+
+    def _ranked_loops(self) -> tuple[Loop, ...]:
+        """The hottest first, counting how likely the block's threads are to reach each."""
+        found = find_loops(self.kernel)
+        if len(found) <= 1:
+            return found
+        return hottest_first(replace(loop, heat=loop.heat * self._chance_of(loop)) for loop in found)
+
+    def _chance_of(self, loop: Loop) -> float:
+        arrivals = self.code.arrivals(loop)
+        # The inner loop of a triangle is skipped only in the outer one's first iteration.
+        return arrivals.chance if arrivals.warps or self.code.arrivals(loop, True).warps else _SELDOM
+
+    @cached_property
+    def _reads_second_dimension(self) -> bool:
+        reads = opcodes("read_special")
+        operations = (each.operation for each in self.listed.instructions)
+        names = (each.operands[-1] for each in operations if each.opcode in reads and each.operands)
+        return any(isinstance(each, Name) and special_of(each.text) == "thread_y" for each in names)
 
     @cached_property
     def _without_controls(self) -> frozenset[int]:

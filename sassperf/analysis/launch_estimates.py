@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sassperf.analysis.bounds import bottleneck, loads_of_demand
+from sassperf.analysis.arithmetic import count_arithmetic
+from sassperf.analysis.bounds import bottleneck, loads_of
 from sassperf.analysis.checks import why_unusable
+from sassperf.analysis.iterations import assumptions_in, waits_at_barriers
+from sassperf.analysis.ranges import range_of
 from sassperf.assumptions import Assumption
-from sassperf.core import _native
 from sassperf.core.banks import SECTOR_BYTES
-from sassperf.core.guesses import assumptions_of
 from sassperf.estimates import LaunchEstimate, Roofline, Traffic
 from sassperf.isa.launch import Launch
 
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 _NEAR = 0.7
 """A resource that is busy for this share of the SMs' working time is what limits a launch."""
 _FEW_BLOCKS = 0.75
-_DECISIVE = 1.1
-"""The ratio between two guesses' times from which both are given."""
 _SAGS_FROM = 0.3
 """The tensor pipe's occupancy from which power lowers the clock further."""
 
@@ -30,9 +29,10 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
     launch = (None if analysis.alone else owner.launch) or Launch(
         (analysis.blocks, 1, 1), owner.residency.block
     )
-    cycles, placement, everything = analysis.cycles, run.placement, analysis.everything
-    loads = loads_of_demand(result.demands[0], gpu.constants.schedulers)
-    busy = {**loads.bounds, **analysis.memory_cycles(everything)}
+    cycles, placement = analysis.cycles, run.placement
+    # A launch counts what goes past L1 as it happens.
+    loads = loads_of(analysis.whole.demand | {"l2_loads": 0, "l2_stores": 0}, gpu.constants.schedulers)
+    busy = {**loads.bounds, **analysis.memory_cycles(analysis.whole)}
     busy["l2"] = max(busy["l2"], run.survey.atomic_cycles)
     busy["block-launch"] = 0 if analysis.alone else analysis.blocks * run.block_interval(run.constants)
     sms = 1 if analysis.alone else gpu.chip.sms
@@ -66,16 +66,21 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
         overhead_cycles=analysis.overhead,
         traffic=traffic,
         roofline=_roofline(analysis, microseconds, clock),
-        cycles_range=_range(analysis),
+        cycles_range=None,
         assumptions=_assumptions(analysis),
         measured=launch.measured,
     )
-    return replace(estimate, unusable=why_unusable(estimate, placement.sms / result.scale))
+    if analysis.alone:
+        return estimate
+    if unusable := why_unusable(estimate, placement.sms / result.scale):
+        return replace(estimate, unusable=unusable)
+    cycles_range, narrowed_by = range_of(analysis, estimate)
+    return replace(estimate, cycles_range=cycles_range, narrowed_by=narrowed_by)
 
 
 def _bottleneck(analysis: "LaunchAnalysis", busy: Mapping[str, float]) -> str:
     working = analysis.cycles - analysis.overhead
-    limit = bottleneck(working, busy, analysis.waits_at_barriers(analysis.everything), _NEAR)
+    limit = bottleneck(working, busy, waits_at_barriers(analysis.whole), _NEAR)
     placement = analysis.run.placement
     if analysis.alone or limit in ("dram", "block-launch"):
         return limit
@@ -88,7 +93,7 @@ def _traffic(
     analysis: "LaunchAnalysis", busy: Mapping[str, float], microseconds: float
 ) -> tuple[Traffic, ...]:
     survey, scale, cycles = analysis.run.survey, analysis.result.scale, analysis.cycles
-    accesses = [totals for _, totals in analysis.everything if totals.sectors]
+    accesses = [totals for totals in analysis.totals.values() if totals.sectors]
     through_l1 = [totals for totals in accesses if totals.lines]
     l1_bytes = scale * SECTOR_BYTES * sum(each.sectors for each in through_l1)
     l1_misses = scale * SECTOR_BYTES * sum(each.tally.missed_sectors for each in through_l1)
@@ -110,7 +115,7 @@ def _traffic(
 
 
 def _roofline(analysis: "LaunchAnalysis", microseconds: float, clock: float) -> Roofline | None:
-    arithmetic = analysis.arithmetic_of(analysis.everything, analysis.result.scale)
+    arithmetic = count_arithmetic(analysis.run, analysis.whole, analysis.result.scale)
     if not arithmetic.kind or not arithmetic.cycles_at_peak:
         return None
     chip, survey = analysis.gpu.chip, analysis.run.survey
@@ -129,18 +134,11 @@ def _roofline(analysis: "LaunchAnalysis", microseconds: float, clock: float) -> 
     )
 
 
-def _range(analysis: "LaunchAnalysis") -> tuple[int, int] | None:
-    if analysis.alone or all(guess != _native.Guess.data_dependent_address for guess, *_ in analysis.guesses):
-        return None
-    both = [round(analysis.cycles), round(analysis.with_other_indices().cycles)]
-    if max(both) < _DECISIVE * min(both):
-        return None
-    return min(both), max(both)
-
-
 def _assumptions(analysis: "LaunchAnalysis") -> tuple[Assumption, ...]:
     owner, setup = analysis.owner, analysis.run.setup
-    guesses = owner.guesses_about(tuple(instruction for instruction, _ in analysis.everything))
+    guesses = owner.guesses_about(
+        tuple(each for each in owner.kernel.instructions if each.address in analysis.totals)
+    )
     listed = owner.kernel.resources.parameters
     unknown = [
         n for n, (at, _) in enumerate(listed) if setup.parameters.get(n, setup.parameters.get(at)) is None
@@ -149,4 +147,4 @@ def _assumptions(analysis: "LaunchAnalysis") -> tuple[Assumption, ...]:
         stand_in = "a profile's counts stand" if setup.counts else "large, aligned values stand"
         message = f"{len(unknown)} of {len(listed)} parameters are unknown, and {stand_in} in for them"
         guesses.append(Assumption("parameters-unknown", message))
-    return (*guesses, *assumptions_of(analysis.guesses, analysis.run.inputs))
+    return (*guesses, *assumptions_in(analysis.run, analysis.whole, analysis.guesses))

@@ -1,29 +1,46 @@
-"""One loop of an analysed kernel: its trace, its timing and the estimate made of them."""
+"""One loop of an analysed kernel, and its estimate."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from sassperf.analysis.arithmetic import Iteration, count_arithmetic, tallied_steps
-from sassperf.analysis.steady import time_loop
+from sassperf.analysis.iterations import Iteration, Timing
+from sassperf.analysis.steady import SteadyLoop
 from sassperf.assumptions import Assumption
 from sassperf.cfg.dependencies import Recurrence, longest_recurrence
-from sassperf.cfg.loops import Loop
+from sassperf.cfg.loops import Loop, find_loops
+from sassperf.core import _native
+from sassperf.core.code import Code
 from sassperf.core.machine import STALL_NAMES, latency_of
-from sassperf.core.trace import IterationSteps, Trace
-from sassperf.core.workload import Timing, Workload
+from sassperf.core.profile import Change
+from sassperf.core.runs import Placement, Run
+from sassperf.core.steps import Issue, IterationSteps
+from sassperf.core.views import View
 from sassperf.estimates import LoopEstimate
 from sassperf.isa.instruction import Instruction, SourceLine
+from sassperf.isa.properties import opcodes
+from sassperf.options import MemoryLevel
 
 if TYPE_CHECKING:
     from sassperf.analysis.kernels import KernelAnalysis
+    from sassperf.analysis.launches import LaunchAnalysis
 
 STALL_REASONS = tuple(name for name in STALL_NAMES if name != "selected")
 
 
+class Recorded(NamedTuple):
+    issues: tuple[Issue, ...]
+    """A few iterations of the warps that run the loop."""
+    starved: set[int]
+    """Those of them that issue nothing meanwhile."""
+    totals: list[_native.Totals]
+    iterations: float
+    """In the totals."""
+
+
 class LoopAnalysis:
-    """For a what-if, change `workload` and pass it to `time_loop` or `estimate_of`."""
+    """Its figures are read from the launch, if it runs in one, and else from a run that is steered to it."""
 
     def __init__(self, owner: "KernelAnalysis", loop: Loop) -> None:
         self.owner = owner
@@ -31,22 +48,90 @@ class LoopAnalysis:
         self.gpu = owner.gpu
         self._by_warps: dict[int, LoopAnalysis] = {}
 
-    @property
-    def trace(self) -> Trace:
-        return self.owner.tracer.trace(self.loop)
+    @cached_property
+    def launched(self) -> "LaunchAnalysis | None":
+        launched = self.owner.launched
+        return launched if launched and self.loop in launched.loops else None
+
+    @cached_property
+    def memory(self) -> MemoryLevel:
+        """Where most of its loads hit."""
+        return self.launched.level_of(self.loop) if self.launched else self.owner.options.memory
+
+    @cached_property
+    def steady(self) -> SteadyLoop:
+        return self.steered(self.owner.code)
+
+    def steered(self, code: Code) -> SteadyLoop:
+        owner = self.owner
+        placement = Placement(1, owner.residency.blocks, owner.l1_without_launch[0], True, self.memory)
+        return SteadyLoop(Run(code, self.gpu, placement, self.loop), self.loop)
+
+    @cached_property
+    def view(self) -> View:
+        return self.launched.view if self.launched else View(self.steady.run)
+
+    @cached_property
+    def iterations(self) -> list[IterationSteps]:
+        """The distinct ones, the commonest first."""
+        return self.view.iterations(self.loop)
 
     @property
     def first_iteration(self) -> IterationSteps:
-        """The first iteration of the first warp that runs the loop."""
-        return next(iterations[0] for iterations in self.trace.warps if iterations)
+        return self.iterations[0]
 
     @cached_property
-    def workload(self) -> Workload:
-        return self.owner.workload(self.trace, self.owner.tracer.partners(self.loop), self.loop)
+    def iteration(self) -> Iteration:
+        if self.launched:
+            return self.launched.iteration_of(self.loop)._replace(
+                assumptions=self.launched.guesses_in(self.loop)
+            )
+        found = self.steady.iteration
+        return found._replace(assumptions=(*self._guesses_about_code(), *found.assumptions))
 
-    @cached_property
+    @property
     def timing(self) -> Timing:
-        return time_loop(self.workload, self.gpu)
+        return self.iteration.timing
+
+    def what_if(self, change: Change) -> Iteration:
+        if self.launched and not change.memory:
+            return self.launched.iteration_of(self.loop, self.launched.changed(change))
+        return self.steady.what_if(change)
+
+    def recorded(self) -> Recorded:
+        number = self.owner.code.number_of(self.loop)
+        result = self.launched.run.time(recorded=number) if self.launched else self.steady.recorded()
+        events = result.events
+        warps = {event.warp for event in events if event.inside}
+        issues = self.view.issues(event for event in events if event.warp in warps)
+        starved = set(result.goal_warps) - warps
+        return Recorded(issues, starved, result.instructions, result.loops[number].iterations)
+
+    @cached_property
+    def partners(self) -> tuple[Loop, ...]:
+        """The innermost loops in which the block's other warps meanwhile keep in step with these."""
+        code, running = self.owner.code, self.steady.result.loops
+        waits = opcodes("barrier", "mbarrier_try")
+        others = [
+            loop
+            for loop in find_loops(self.owner.kernel)
+            if (totals := running.get(code.number_of(loop)))
+            and totals.iterations
+            and not _holds(self.loop, loop)
+            and any(each.operation.opcode in waits for each in loop.instructions)
+        ]
+        return tuple(
+            loop for loop in others if not any(each != loop and _holds(loop, each) for each in others)
+        )
+
+    def _guesses_about_code(self) -> list[Assumption]:
+        running = sum((loop.instructions for loop in self.partners), self.loop.instructions)
+        guesses = self.owner.guesses_about(running)
+        if (guess := self.owner.l1_without_launch[1]) and any(
+            each.operation.opcode in opcodes("local") for each in running
+        ):
+            guesses.append(guess)
+        return guesses
 
     @cached_property
     def recurrence(self) -> Recurrence:
@@ -55,12 +140,12 @@ class LoopAnalysis:
 
     @cached_property
     def estimate(self) -> LoopEstimate:
-        launched = self.owner.launched
-        if not launched or self.loop not in launched.loops:
-            return self.estimate_of(self.workload, self.timing)
-        estimate = self._estimate(launched.iteration_of(self.loop), launched.guesses_in(self.loop))
-        share, trips = launched.share_of(self.loop), launched.trips_of(self.loop)
-        return replace(estimate, share=_rounded(share), trips=_whole(trips))
+        estimate, launched = self.estimate_of(self.iteration), self.launched
+        if not launched:
+            return estimate
+        return replace(
+            estimate, share=_rounded(launched.share_of(self.loop)), trips=_whole(launched.trips_of(self.loop))
+        )
 
     @property
     def source(self) -> SourceLine | None:
@@ -73,27 +158,8 @@ class LoopAnalysis:
             self._by_warps[warps] = LoopAnalysis(self.owner.with_warps(warps), self.loop)
         return self._by_warps.get(warps, self)
 
-    def estimate_of(self, workload: Workload, timing: Timing | None = None) -> LoopEstimate:
-        """Of the loop alone on an SM."""
-        timing = timing or time_loop(workload, self.gpu)
-        steps = tallied_steps(workload)
-        issued = sum(times for _, times in steps)
-        conflicts = sum(
-            n * (step.access.wavefronts - step.access.ideal_wavefronts) for step, n in steps if step.access
-        )
-        running = (
-            (self.loop, *self.owner.tracer.partner_loops(self.loop)) if workload.partners else (self.loop,)
-        )
-        guesses = (
-            *self.owner.guesses_about(sum((loop.instructions for loop in running), ())),
-            *workload.trace.assumptions,
-        )
-        return self._estimate(
-            Iteration(timing, count_arithmetic(steps, self.gpu), issued, conflicts), guesses
-        )
-
-    def _estimate(self, iteration: Iteration, guesses: tuple[Assumption, ...]) -> LoopEstimate:
-        timing, arithmetic, issued, conflicts = iteration
+    def estimate_of(self, iteration: Iteration) -> LoopEstimate:
+        timing, arithmetic, issued, conflicts, guesses = iteration
         rate = arithmetic.macs / timing.cycles
         chip, source = self.gpu.chip, self.source
         return LoopEstimate(
@@ -120,11 +186,15 @@ class LoopAnalysis:
             pipe_loads=_all_rounded(timing.pipe_cycles, timing.cycles),
             bounds=_all_rounded(timing.bounds),
             stalls=dict.fromkeys(STALL_REASONS, 0.0) | _all_rounded(timing.stalls),
-            assumptions=tuple(dict.fromkeys((*guesses, *timing.assumptions))),
+            assumptions=tuple(dict.fromkeys(guesses)),
         )
 
     def latency(self, instruction: Instruction) -> float:
         return latency_of(instruction, self.gpu)
+
+
+def _holds(outer: Loop, inner: Loop) -> bool:
+    return any(each.address == inner.header for each in outer.instructions)
 
 
 def _rounded(value: float) -> float:

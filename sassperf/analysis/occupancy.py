@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sassperf.assumptions import Assumption
-from sassperf.core.trace import WARP_SIZE
+from sassperf.core.steps import WARP_SIZE
 from sassperf.errors import UsageError
 from sassperf.machine.model import Gpu
 

@@ -6,7 +6,7 @@ from math import ceil, prod
 
 from sassperf.analysis.occupancy import Occupancy, cluster_guesses, fill_with_clusters, occupancy
 from sassperf.assumptions import Assumption
-from sassperf.core.trace import WARP_SIZE
+from sassperf.core.steps import WARP_SIZE
 from sassperf.errors import UsageError
 from sassperf.isa.effects import effects_of
 from sassperf.isa.kernel import Block, Kernel, Resources

@@ -5,18 +5,18 @@ from functools import cached_property
 from itertools import pairwise
 from statistics import median_low
 
-from sassperf.analysis.steady import time_loop
+from sassperf.analysis.steady import SteadyLoop
 from sassperf.calibrate.assembler import INPUT
-from sassperf.calibrate.probe import ANY_MATRIX, SHARED_BYTES
+from sassperf.calibrate.probe import ANY_MATRIX
 from sassperf.cfg.loops import find_loops
+from sassperf.core.code import Code
+from sassperf.core.runs import Placement, Run
 from sassperf.core.setup import Setup
-from sassperf.core.trace import Trace
-from sassperf.core.tracer import Tracer
-from sassperf.core.workload import MemoryLevel, Workload
 from sassperf.errors import InputError
 from sassperf.isa.instruction import INSTRUCTION_BYTES, Instruction, Operation
 from sassperf.isa.matrix import matrix_of
 from sassperf.machine.model import Gpu
+from sassperf.options import MemoryLevel
 from sassperf.readers.listing import read_listing
 
 _OVERHEAD = 16
@@ -50,11 +50,12 @@ class ProbeLoop:
         )
 
     @cached_property
-    def _trace(self) -> Trace:
-        return Tracer(self._kernel, Setup((32 * self._warps, 1, 1), shape_known=True)).trace(self._loop)
+    def _code(self) -> Code:
+        return Code(self._kernel, Setup((32 * self._warps, 1, 1), shape_known=True))
 
     def predict(self, gpu: Gpu) -> float:
-        return time_loop(Workload(self._trace, self._warps, self._memory, SHARED_BYTES), gpu).cycles
+        run = Run(self._code, gpu, Placement(1, 1, 1, True, self._memory), self._loop)
+        return SteadyLoop(run, self._loop).iteration.timing.cycles
 
 
 def _matches(operation: Operation, pattern: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sassperf.core.workload import MemoryLevel
+from sassperf.options import MemoryLevel
 
 SHARED_BYTES = 40960
 WORDS = 140

@@ -9,9 +9,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from sassperf.core.workload import MemoryLevel
 from sassperf.errors import InputError
 from sassperf.files import replace_file
+from sassperf.options import MemoryLevel
 from sassperf.readers.text import decode
 
 FORMAT = 1

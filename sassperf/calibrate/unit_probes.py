@@ -6,7 +6,7 @@ A figure is solved for with the earlier ones already set, so each probe follows 
 from collections.abc import Iterator
 
 from sassperf.calibrate.probe import Probe, vector
-from sassperf.core.workload import MemoryLevel
+from sassperf.options import MemoryLevel
 
 _ADD = "add.rn.f32 {x}, {x}, 0f3f000001;"
 

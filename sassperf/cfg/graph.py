@@ -189,8 +189,7 @@ def _drop_retry(block: BasicBlock) -> None:
 def _settled_direction(block: BasicBlock) -> bool | None:
     last = block.last
     modifiers = last.operation.modifiers
-    # BRA.U.ANY goes round again for each further lane that has an operand of its own for a uniform unit.
-    if "DIV" in modifiers or ("ANY" in modifiers and (last.target or 0) < last.address):
+    if "DIV" in modifiers:
         return False
     if any(condition.register.number == ZERO for condition in block.conditions):
         return False

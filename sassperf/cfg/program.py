@@ -31,6 +31,9 @@ class Cycle:
         return max(closing or self.blocks, key=lambda block: block.start).last
 
     def _only_waits(self) -> bool:
+        # BRA.U.ANY goes round again for each further lane that has an operand of its own for a uniform unit.
+        if "ANY" in self._closing_branch().operation.modifiers:
+            return True
         tries = False
         for block in self.blocks:
             for instruction in block.instructions:

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Mapping, Sequence, Set
 import enum
+from typing import overload
 
 
 class Semantic(enum.Enum):
@@ -59,87 +60,95 @@ class Semantic(enum.Enum):
 
     float_compare = 27
 
-    half_constant = 28
+    widen = 28
 
-    check_division = 29
+    narrow = 29
 
-    load_constant = 30
+    half_constant = 30
 
-    vote = 31
+    check_division = 31
 
-    elect = 32
+    load_constant = 32
 
-    shuffle = 33
+    vote = 33
 
-    reduce = 34
+    elect = 34
 
-    to_uniform = 35
+    shuffle = 35
 
-    block_vote = 36
+    reduce = 36
 
-    match = 37
+    to_uniform = 37
 
-    pack_predicates = 38
+    block_vote = 38
 
-    unpack_predicates = 39
+    match = 39
 
-    succeed = 40
+    pack_predicates = 40
 
-    reconverge = 41
+    unpack_predicates = 41
 
-    trap = 42
+    succeed = 42
 
-    scoreboard_wait = 43
+    reconverge = 43
 
-    mma_wait = 44
+    trap = 44
 
-    mma_fence = 45
+    scoreboard_wait = 45
 
-    copy_commit = 46
+    mma_wait = 46
 
-    bulk_commit = 47
+    mma_fence = 47
 
-    load = 48
+    copy_commit = 48
 
-    store = 49
+    bulk_commit = 49
 
-    atomic = 50
+    load = 50
 
-    async_copy = 51
+    store = 51
 
-    barrier = 52
+    atomic = 52
 
-    cluster_arrive = 53
+    async_copy = 53
 
-    cluster_wait = 54
+    barrier = 54
 
-    mbarrier_init = 55
+    cluster_arrive = 55
 
-    mbarrier_try = 56
+    cluster_wait = 56
 
-    mbarrier_arrive = 57
+    mbarrier_init = 57
 
-    mbarrier_other = 58
+    mbarrier_try = 58
 
-    copy_arrive = 59
+    mbarrier_arrive = 59
 
-    mma_commit = 60
+    mbarrier_other = 60
 
-    tensor_load = 61
+    copy_arrive = 61
 
-    tensor_store = 62
+    mma_commit = 62
 
-    bulk_load = 63
+    tensor_load = 63
 
-    bulk_store = 64
+    tensor_store = 64
 
-    mma = 65
+    bulk_load = 65
 
-    other_memory = 66
+    bulk_store = 66
 
-    fence = 67
+    bulk_move = 67
 
-    sleep = 68
+    steal_work = 68
+
+    mma = 69
+
+    other_memory = 70
+
+    fence = 71
+
+    sleep = 72
 
 class Modifier(enum.Enum):
     wide = 0
@@ -194,7 +203,7 @@ class Modifier(enum.Enum):
 
     reciprocal = 25
 
-    inverse_root = 26
+    upper_word = 26
 
     root = 27
 
@@ -252,7 +261,15 @@ class Modifier(enum.Enum):
 
     remote = 54
 
-    unsupported = 55
+    paired = 55
+
+    one_try = 56
+
+    exchanges = 57
+
+    bitwise_and = 58
+
+    unsupported = 59
 
 class Special(enum.Enum):
     unknown = 0
@@ -294,8 +311,6 @@ class Space(enum.Enum):
 
     shared = 1
 
-    # `global`, a keyword, is 2.
-
     local = 3
 
     constant = 4
@@ -331,6 +346,13 @@ class Ending(enum.Enum):
     ret = 4
 
     exit = 5
+
+class PathChoice(enum.Enum):
+    usual = 0
+
+    shortest = 1
+
+    longest = 2
 
 class Guess(enum.Enum):
     addresses_unknown = 0
@@ -377,15 +399,27 @@ class Guess(enum.Enum):
 
     tensor_map_unknown = 21
 
-    counter_in_order = 22
+    bulk_store_size = 22
 
-    polling_succeeds = 23
+    counter_in_order = 23
 
-    even_segments = 24
+    polling_succeeds = 24
 
-    random_data = 25
+    even_segments = 25
 
-    peers_arrive = 26
+    random_data = 26
+
+    peers_arrive = 27
+
+    stages_assumed = 28
+
+    paced_by_partner = 29
+
+    blocks_sampled = 30
+
+    traffic_cut = 31
+
+    outside_buffer = 32
 
 SHARED_WINDOW: int = 2130771968
 
@@ -417,6 +451,12 @@ class Inputs:
 
     @block.setter
     def block(self, arg: Sequence[int], /) -> None: ...
+
+    @property
+    def grid(self) -> list[int] | None: ...
+
+    @grid.setter
+    def grid(self, arg: Sequence[int] | None, /) -> None: ...
 
     @property
     def cluster(self) -> list[int]: ...
@@ -461,22 +501,52 @@ class Inputs:
     def ends(self, arg: Mapping[int, bool], /) -> None: ...
 
     @property
-    def ordered_indices(self) -> bool: ...
-
-    @ordered_indices.setter
-    def ordered_indices(self, arg: bool, /) -> None: ...
-
-    @property
     def branches(self) -> dict[int, bool]: ...
 
     @branches.setter
     def branches(self, arg: Mapping[int, bool], /) -> None: ...
 
     @property
+    def resident_clusters(self) -> int: ...
+
+    @resident_clusters.setter
+    def resident_clusters(self, arg: int, /) -> None: ...
+
+    @property
+    def retry_conflicts(self) -> float: ...
+
+    @retry_conflicts.setter
+    def retry_conflicts(self, arg: float, /) -> None: ...
+
+    @property
+    def ordered_indices(self) -> bool: ...
+
+    @ordered_indices.setter
+    def ordered_indices(self, arg: bool, /) -> None: ...
+
+    @property
+    def hot_share(self) -> float: ...
+
+    @hot_share.setter
+    def hot_share(self, arg: float, /) -> None: ...
+
+    @property
     def default_iterations(self) -> int: ...
 
     @default_iterations.setter
     def default_iterations(self, arg: int, /) -> None: ...
+
+    @property
+    def long_segment_share(self) -> float: ...
+
+    @long_segment_share.setter
+    def long_segment_share(self, arg: float, /) -> None: ...
+
+    @property
+    def path(self) -> PathChoice: ...
+
+    @path.setter
+    def path(self, arg: PathChoice, /) -> None: ...
 
     @property
     def iterations(self) -> dict[int, float]: ...
@@ -490,54 +560,11 @@ class Inputs:
     @flagged.setter
     def flagged(self, arg: Sequence[int], /) -> None: ...
 
-    @property
-    def grid(self) -> list[int] | None: ...
-
-    @grid.setter
-    def grid(self, arg: Sequence[int] | None, /) -> None: ...
+    def add_contents(self, address: int, bytes: memoryview) -> None: ...
 
     def set_odds(self, arg0: int, arg1: float, arg2: float, /) -> None: ...
 
     def set_access(self, arg0: int, arg1: int, arg2: int, arg3: int, /) -> None: ...
-
-class PathChoice(enum.Enum):
-    usual = 0
-
-    shortest = 1
-
-    longest = 2
-
-class SharedKind(enum.Enum):
-    load = 0
-
-    store = 1
-
-    matrix = 2
-
-    atomic = 3
-
-def count_wavefronts(arg0: Sequence[int | None], arg1: int, arg2: SharedKind, /) -> tuple[int, int]: ...
-
-class Tracer:
-    def __init__(self, arg0: Program, arg1: Inputs, /) -> None: ...
-
-    def approach(self, arg0: int, arg1: bool, /) -> tuple[list[int], float]: ...
-
-    def trace(self, arg0: int, arg1: PathChoice, /) -> tuple[list[list[list[int]]], list[int]]: ...
-
-    def straight_line(self) -> tuple[list[list[list[int]]], list[int]]: ...
-
-    def leading_to(self, arg: int, /) -> list[bool]: ...
-
-    def chose(self) -> bool: ...
-
-    def guesses(self) -> list[tuple[Guess, int, int]]: ...
-
-    def step(self, arg: int, /) -> tuple[int, int, bool, int, bool, int, int, int, int, int, bool, int, int, int, int]: ...
-
-    def collect_shared_accesses(self) -> None: ...
-
-    def shared_accesses(self) -> list[tuple[int, SharedKind, int, list[int | None]]]: ...
 
 class Unit(enum.Enum):
     none = 0
@@ -577,6 +604,33 @@ class Level(enum.Enum):
 
     by_address = 4
 
+class Stall(enum.Enum):
+    selected = 0
+
+    wait = 1
+
+    math_pipe_throttle = 2
+
+    short_scoreboard = 3
+
+    long_scoreboard = 4
+
+    mio_throttle = 5
+
+    lg_throttle = 6
+
+    barrier = 7
+
+    dispatch_stall = 8
+
+    no_instruction = 9
+
+    branch_resolving = 10
+
+    not_selected = 11
+
+    gmma = 12
+
 class Machine:
     def __init__(self, arg0: object, arg1: float, /) -> None: ...
 
@@ -598,6 +652,12 @@ class Product:
 
     @by_warpgroup.setter
     def by_warpgroup(self, arg: bool, /) -> None: ...
+
+    @property
+    def paired(self) -> bool: ...
+
+    @paired.setter
+    def paired(self, arg: bool, /) -> None: ...
 
     @property
     def commits(self) -> bool: ...
@@ -641,187 +701,16 @@ class Product:
     @stream.setter
     def stream(self, arg: int, /) -> None: ...
 
-class Kind(enum.Enum):
-    fixed = 0
+class SharedKind(enum.Enum):
+    load = 0
 
-    special = 1
+    store = 1
 
-    lookup = 2
+    matrix = 2
 
-    memory = 3
+    atomic = 3
 
-    async_mma = 4
-
-    barrier_sync = 5
-
-    barrier_arrive = 6
-
-    scoreboard_wait = 7
-
-    mma_wait = 8
-
-    mma_commit = 9
-
-    mbarrier_wait = 10
-
-    bulk_copy = 11
-
-    mbarrier_arrive = 12
-
-    cluster_wait = 13
-
-    fence = 14
-
-    sleep = 15
-
-class Stall(enum.Enum):
-    selected = 0
-
-    wait = 1
-
-    math_pipe_throttle = 2
-
-    short_scoreboard = 3
-
-    long_scoreboard = 4
-
-    mio_throttle = 5
-
-    lg_throttle = 6
-
-    barrier = 7
-
-    dispatch_stall = 8
-
-    no_instruction = 9
-
-    branch_resolving = 10
-
-    not_selected = 11
-
-    gmma = 12
-
-class Action(enum.Enum):
-    shared = 0
-
-    load = 1
-
-    store = 2
-
-    async_copy = 3
-
-    copy_commit = 4
-
-    copy_arrive = 5
-
-    bulk_commit = 6
-
-class Transfer:
-    @property
-    def inbound(self) -> float: ...
-
-    @property
-    def shared(self) -> float: ...
-
-def load_transfer(arg0: Machine, arg1: Level, arg2: float, /) -> Transfer: ...
-
-def store_transfer(arg0: Machine, arg1: Level, arg2: float, /) -> Transfer: ...
-
-class Op:
-    @property
-    def kind(self) -> Kind: ...
-
-    @property
-    def action(self) -> Action: ...
-
-    @property
-    def barrier(self) -> int: ...
-
-    @property
-    def count(self) -> int: ...
-
-    @property
-    def by_warpgroup(self) -> bool: ...
-
-    @property
-    def commits(self) -> bool: ...
-
-    @property
-    def interval(self) -> int: ...
-
-    @property
-    def wavefronts(self) -> int: ...
-
-    @property
-    def link(self) -> Transfer | None: ...
-
-    @link.setter
-    def link(self, link: Transfer | None) -> None: ...
-
-    @property
-    def takes_stage(self) -> bool: ...
-
-    @takes_stage.setter
-    def takes_stage(self, arg: bool, /) -> None: ...
-
-    @property
-    def stages_kept(self) -> int: ...
-
-    @stages_kept.setter
-    def stages_kept(self, arg: int, /) -> None: ...
-
-class LoopCode:
-    def __init__(self, arg0: Machine, arg1: Level, arg2: int, /) -> None: ...
-
-    def add_step(self, operation: object, step: tuple, space: Space, product: Product | None) -> int: ...
-
-    def add_role(self, arg0: Sequence[Sequence[int]], arg1: Sequence[int], /) -> None: ...
-
-    def op(self, arg: int, /) -> Op: ...
-
-    def kinds(self) -> set[Kind]: ...
-
-    def uses_local_memory(self) -> bool: ...
-
-    def count_barrier_arrivals(self, arg: Sequence[int], /) -> None: ...
-
-    def add_fetch_costs(self) -> None: ...
-
-    def demand(self, arg0: int, arg1: float, /) -> dict[str, float]: ...
-
-class LoopSimulator:
-    def __init__(self, arg0: LoopCode, arg1: Sequence[int], arg2: int, arg3: int, arg4: int, /) -> None: ...
-
-    def add_rings(self, arg0: int, arg1: Transfer, /) -> None: ...
-
-    def run(self, arg: int, /) -> None: ...
-
-    def progress(self) -> float: ...
-
-    def stalls(self) -> list[float]: ...
-
-    @property
-    def now(self) -> int: ...
-
-    @property
-    def iterations(self) -> int: ...
-
-    @property
-    def deadlocked(self) -> bool: ...
-
-    @property
-    def last_iteration(self) -> int: ...
-
-    @last_iteration.setter
-    def last_iteration(self, arg: int, /) -> None: ...
-
-    @property
-    def records(self) -> bool: ...
-
-    @records.setter
-    def records(self, arg: bool, /) -> None: ...
-
-    def events(self) -> list[tuple[int, int, int, int, list[float], int, int]]: ...
+def count_wavefronts(arg0: Sequence[int | None], arg1: int, arg2: SharedKind, /) -> tuple[int, int]: ...
 
 class L2Figures:
     @property
@@ -871,6 +760,61 @@ class L2Figures:
 
     @float_atomic_interval.setter
     def float_atomic_interval(self, arg: float, /) -> None: ...
+
+    @property
+    def slices(self) -> int: ...
+
+    @slices.setter
+    def slices(self, arg: int, /) -> None: ...
+
+    @property
+    def round_trip(self) -> float: ...
+
+    @round_trip.setter
+    def round_trip(self, arg: float, /) -> None: ...
+
+    @property
+    def retry_queueing(self) -> float: ...
+
+    @retry_queueing.setter
+    def retry_queueing(self, arg: float, /) -> None: ...
+
+    @property
+    def in_flight_share(self) -> float: ...
+
+    @in_flight_share.setter
+    def in_flight_share(self, arg: float, /) -> None: ...
+
+    @property
+    def halves_apart(self) -> float: ...
+
+    @halves_apart.setter
+    def halves_apart(self, arg: float, /) -> None: ...
+
+class Relayout:
+    @property
+    def conflict_free(self) -> set[int]: ...
+
+    @conflict_free.setter
+    def conflict_free(self, arg: Set[int], /) -> None: ...
+
+    @property
+    def coalesced(self) -> set[int]: ...
+
+    @coalesced.setter
+    def coalesced(self, arg: Set[int], /) -> None: ...
+
+    @property
+    def made_shared(self) -> set[int]: ...
+
+    @made_shared.setter
+    def made_shared(self, arg: Set[int], /) -> None: ...
+
+    @property
+    def without_retries(self) -> bool: ...
+
+    @without_retries.setter
+    def without_retries(self, arg: bool, /) -> None: ...
 
 class LaunchSetup:
     def __init__(self) -> None: ...
@@ -942,6 +886,12 @@ class LaunchSetup:
     def effort(self, arg: float, /) -> None: ...
 
     @property
+    def keeps_shared_accesses(self) -> bool: ...
+
+    @keeps_shared_accesses.setter
+    def keeps_shared_accesses(self, arg: bool, /) -> None: ...
+
+    @property
     def counted(self) -> dict[int, list[float]]: ...
 
     @counted.setter
@@ -978,33 +928,29 @@ class LaunchSetup:
     def blocks(self, arg: int, /) -> None: ...
 
     @property
-    def conflict_free(self) -> set[int]: ...
+    def relayout(self) -> Relayout: ...
 
-    @conflict_free.setter
-    def conflict_free(self, arg: Set[int], /) -> None: ...
-
-    @property
-    def coalesced(self) -> set[int]: ...
-
-    @coalesced.setter
-    def coalesced(self, arg: Set[int], /) -> None: ...
-
-    @property
-    def made_shared(self) -> set[int]: ...
-
-    @made_shared.setter
-    def made_shared(self, arg: Set[int], /) -> None: ...
+    @relayout.setter
+    def relayout(self, arg: Relayout, /) -> None: ...
 
     def remove(self, arg: int, /) -> None: ...
 
     def replace(self, arg0: int, arg1: object, arg2: object, /) -> None: ...
 
+    def set_access(self, arg0: int, arg1: Space, arg2: int, arg3: int, arg4: int, arg5: int, /) -> None: ...
+
 class Survey:
     @property
-    def block_counts(self) -> list[float]: ...
+    def counts(self) -> list[float]: ...
 
-    @block_counts.setter
-    def block_counts(self, arg: Sequence[float], /) -> None: ...
+    @counts.setter
+    def counts(self, arg: Sequence[float], /) -> None: ...
+
+    @property
+    def clusters(self) -> int: ...
+
+    @clusters.setter
+    def clusters(self, arg: int, /) -> None: ...
 
     @property
     def instructions(self) -> float: ...
@@ -1031,6 +977,47 @@ class Survey:
     def atomic_cycles(self, arg: float, /) -> None: ...
 
     def guesses(self) -> list[tuple[Guess, int, int]]: ...
+
+def survey(arg0: Program, arg1: Inputs, arg2: LaunchSetup, /) -> Survey: ...
+
+class Arrivals:
+    @property
+    def warps(self) -> list[int]: ...
+
+    @warps.setter
+    def warps(self, arg: Sequence[int], /) -> None: ...
+
+    @property
+    def chance(self) -> float: ...
+
+    @chance.setter
+    def chance(self, arg: float, /) -> None: ...
+
+    @property
+    def waiting(self) -> int: ...
+
+    @waiting.setter
+    def waiting(self, arg: int, /) -> None: ...
+
+def arrivals_at(arg0: Program, arg1: Inputs, arg2: int, arg3: bool, /) -> Arrivals: ...
+
+class Run:
+    @overload
+    def __init__(self, arg0: Program, arg1: Inputs, arg2: LaunchSetup, arg3: Survey, /) -> None: ...
+
+    @overload
+    def __init__(self, arg0: Program, arg1: Inputs, arg2: LaunchSetup, arg3: int, /) -> None: ...
+
+    @property
+    def arrivals(self) -> Arrivals: ...
+
+    def guesses(self) -> list[tuple[Guess, int, int]]: ...
+
+    def iterations(self, arg: int, /) -> list[list[int]]: ...
+
+    def step(self, arg: int, /) -> tuple[int, int, bool, Space, bool, int, int, int, int, int, int]: ...
+
+    def shared_accesses(self) -> list[tuple[int, SharedKind, int, list[int | None]]]: ...
 
 class Tally:
     @property
@@ -1093,7 +1080,7 @@ class Tally:
     @waited_for.setter
     def waited_for(self, arg: int, /) -> None: ...
 
-class InstructionTotals:
+class Totals:
     @property
     def instruction(self) -> int: ...
 
@@ -1111,6 +1098,12 @@ class InstructionTotals:
 
     @lanes.setter
     def lanes(self, arg: float, /) -> None: ...
+
+    @property
+    def addressed(self) -> float: ...
+
+    @addressed.setter
+    def addressed(self, arg: float, /) -> None: ...
 
     @property
     def wavefronts(self) -> float: ...
@@ -1166,12 +1159,128 @@ class InstructionTotals:
     @known.setter
     def known(self, arg: bool, /) -> None: ...
 
-class LaunchResult:
+class LoopTotals:
+    @property
+    def sum(self) -> Totals: ...
+
+    @sum.setter
+    def sum(self, arg: Totals, /) -> None: ...
+
+    @property
+    def iterations(self) -> float: ...
+
+    @iterations.setter
+    def iterations(self, arg: float, /) -> None: ...
+
+    @property
+    def own_cycles(self) -> float: ...
+
+    @own_cycles.setter
+    def own_cycles(self, arg: float, /) -> None: ...
+
+    @property
+    def barrier_cycles(self) -> float: ...
+
+    @barrier_cycles.setter
+    def barrier_cycles(self, arg: float, /) -> None: ...
+
+    @property
+    def entries(self) -> float: ...
+
+    @entries.setter
+    def entries(self, arg: float, /) -> None: ...
+
+    @property
+    def warps(self) -> float: ...
+
+    @warps.setter
+    def warps(self, arg: float, /) -> None: ...
+
+    @property
+    def together(self) -> float: ...
+
+    @together.setter
+    def together(self, arg: float, /) -> None: ...
+
+    @property
+    def demand(self) -> dict[str, float]: ...
+
+    @demand.setter
+    def demand(self, arg: Mapping[str, float], /) -> None: ...
+
+    @property
+    def forms(self) -> list[Totals]: ...
+
+    @forms.setter
+    def forms(self, arg: Sequence[Totals], /) -> None: ...
+
+class Event:
+    @property
+    def cycle(self) -> int: ...
+
+    @cycle.setter
+    def cycle(self, arg: int, /) -> None: ...
+
+    @property
+    def warp(self) -> int: ...
+
+    @warp.setter
+    def warp(self, arg: int, /) -> None: ...
+
+    @property
+    def iteration(self) -> int: ...
+
+    @iteration.setter
+    def iteration(self, arg: int, /) -> None: ...
+
+    @property
+    def step(self) -> int: ...
+
+    @step.setter
+    def step(self, arg: int, /) -> None: ...
+
+    @property
+    def stalls(self) -> list[float]: ...
+
+    @stalls.setter
+    def stalls(self, arg: Sequence[float], /) -> None: ...
+
+    @property
+    def waited_for(self) -> int: ...
+
+    @waited_for.setter
+    def waited_for(self, arg: int, /) -> None: ...
+
+    @property
+    def start(self) -> int: ...
+
+    @start.setter
+    def start(self, arg: int, /) -> None: ...
+
+    @property
+    def interval(self) -> int: ...
+
+    @interval.setter
+    def interval(self, arg: int, /) -> None: ...
+
+    @property
+    def inside(self) -> bool: ...
+
+    @inside.setter
+    def inside(self, arg: bool, /) -> None: ...
+
+class Result:
     @property
     def cycles(self) -> float: ...
 
     @cycles.setter
     def cycles(self, arg: float, /) -> None: ...
+
+    @property
+    def last_issue(self) -> int: ...
+
+    @last_issue.setter
+    def last_issue(self, arg: int, /) -> None: ...
 
     @property
     def scale(self) -> float: ...
@@ -1180,37 +1289,29 @@ class LaunchResult:
     def scale(self, arg: float, /) -> None: ...
 
     @property
-    def blocks(self) -> float: ...
-
-    @blocks.setter
-    def blocks(self, arg: float, /) -> None: ...
-
-    @property
-    def demands(self) -> list[dict[str, float]]: ...
-
-    @demands.setter
-    def demands(self, arg: Sequence[Mapping[str, float]], /) -> None: ...
-
-    @property
-    def instructions(self) -> list[InstructionTotals]: ...
+    def instructions(self) -> list[Totals]: ...
 
     @instructions.setter
-    def instructions(self, arg: Sequence[InstructionTotals], /) -> None: ...
+    def instructions(self, arg: Sequence[Totals], /) -> None: ...
 
     @property
-    def loop_warps(self) -> list[float]: ...
+    def loops(self) -> dict[int, LoopTotals]: ...
 
-    @loop_warps.setter
-    def loop_warps(self, arg: Sequence[float], /) -> None: ...
+    @loops.setter
+    def loops(self, arg: Mapping[int, LoopTotals], /) -> None: ...
 
     @property
-    def loop_entries(self) -> list[float]: ...
+    def events(self) -> list[Event]: ...
 
-    @loop_entries.setter
-    def loop_entries(self, arg: Sequence[float], /) -> None: ...
+    @events.setter
+    def events(self, arg: Sequence[Event], /) -> None: ...
+
+    @property
+    def goal_warps(self) -> list[int]: ...
+
+    @goal_warps.setter
+    def goal_warps(self, arg: Sequence[int], /) -> None: ...
 
     def guesses(self) -> list[tuple[Guess, int, int]]: ...
 
-def survey(arg0: Program, arg1: Inputs, arg2: LaunchSetup, /) -> Survey: ...
-
-def time_launch(arg0: Program, arg1: Inputs, arg2: Machine, arg3: LaunchSetup, arg4: Survey, arg5: Callable[[int, int], Product | None], /) -> LaunchResult: ...
+def time_run(run: Run, machine: Machine, setup: LaunchSetup, product_of: Callable[[int, int, bool], Product | None], stagger: int, least_cycles: float, recorded: int | None) -> Result: ...

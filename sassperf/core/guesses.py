@@ -10,7 +10,18 @@ Guess = tuple[_native.Guess, int, int]
 
 _MESSAGES = {
     "launch-cut": "a block runs too long to be followed, and was cut short at {}; the figures are too low",
-    "deadlock-broken": "warps wait at {} for something that their own block never does; they were let go on",
+    "traffic-cut": "the accesses at {} are too many to follow, and the rest are left out",
+    "outside-buffer": "the accesses at {} lie far outside their buffers; "
+    "check the sizes, the grid and the arguments",
+    "deadlock-broken": "warps wait at {} for something that no warp of the guessed block does; "
+    "the wait is left out",
+    "blocks-sampled": "contents decide the blocks' lengths, but only a sample was run; "
+    "a rare long one may be missed",
+    "paced-by-partner": "loops of unknown length that wait at {} end when the warps that serve them do",
+    "stages-assumed": "the mbarriers awaited at {} are not set up in known code; "
+    "their stages are taken to be ready",
+    "bulk-store-size": "the bulk stores at {} are taken to send "
+    "what was written to shared memory before them",
     "iterations-assumed": "{count} iterations are assumed for each loop of unknown length: {}",
     "iterations-extrapolated": "the loops at {} are irregular; "
     "some iterations are taken to stand for the rest",
@@ -34,7 +45,7 @@ _MESSAGES = {
     "loop-not-reached": "no thread of this block gets past {} to the loop; all are taken to",
     "threads-assumed": "which threads get past {} to the loop rests on a guess",
     "tensor-map-unknown": "the tensor maps used at {} are not among the known parameters; "
-    "their loads are taken to hit L2, and their stores are left out",
+    "their copies are taken to hit L2",
     "counter-in-order": "blocks are taken to draw from the counter at {} in their order",
     "peers-arrive": "the cluster's other blocks are taken to arrive on the mbarriers awaited at {}",
     "even-segments": "the offsets loaded at {} are taken to mark segments of equal length, "
@@ -56,19 +67,19 @@ def assumptions_of(
 ) -> tuple[Assumption, ...]:
     """`shapes` has, by address, what an uncertain tcgen05 descriptor was taken for."""
     places: dict[str, set[int]] = {"tcgen05-shape": set(shapes)} if shapes else {}
-    doubts: dict[str, int] = {}
-    for guess, address, doubt in guesses:
+    taints: dict[str, int] = {}
+    for guess, address, taint in guesses:
         code = code_of(guess)
         places.setdefault(code, set()).add(address)
-        doubts[code] = doubts.get(code, 0) | doubt
+        taints[code] = taints.get(code, 0) | taint
     words = {"count": inputs.default_iterations, "indices": "ordered" if inputs.ordered_indices else "random"}
     found = []
     for code in filter(places.__contains__, _MESSAGES):
         message = _MESSAGES[code].format(_listing(sorted(places[code])), **words)
         if shapes and code == "tcgen05-shape":
             message += f"; it is taken as {next(iter(shapes.values()))}"
-        if doubt := doubts.get(code, 0):
-            offsets = sorted(offset for bit, offset in enumerate(inputs.flagged) if doubt >> bit & 1)
+        if taint := taints.get(code, 0):
+            offsets = sorted(offset for bit, offset in enumerate(inputs.flagged) if taint >> bit & 1)
             message += f" (depends on the parameter{'s' * (len(offsets) > 1)} at {_listing(offsets)})"
         found.append(Assumption(code, message))
     return tuple(found)

@@ -7,7 +7,7 @@ from math import prod
 from sassperf.cfg.program import Program
 from sassperf.core import _native
 from sassperf.core.counted_loops import shortened
-from sassperf.core.parameters import banks_of, parameter_bytes
+from sassperf.core.parameters import banks_of, contents_of, parameter_bytes
 from sassperf.core.setup import Setup
 from sassperf.isa.constant_bank import BankLayout, bank_layout
 from sassperf.isa.kernel import Kernel
@@ -40,7 +40,12 @@ def inputs_of(kernel: Kernel, program: Program, setup: Setup) -> _native.Inputs:
         inputs.ends = _ends(words, layout, buffers)
     inputs.first_parameter = layout.parameters
     inputs.banks = {bank: _words(content) for bank, content in banks_of(kernel).items()}
-    inputs.ordered_indices = setup.ordered_indices
+    for address, contents in contents_of(kernel, setup):
+        inputs.add_contents(address, contents)
+    inputs.resident_clusters = setup.resident_clusters
+    inputs.ordered_indices, inputs.hot_share = setup.ordered_indices, setup.hot_share
+    inputs.long_segment_share = setup.long_segment_share
+    inputs.path = _native.PathChoice[setup.path]
     inputs.branches = dict(setup.branches)
     inputs.default_iterations = setup.default_iterations
     if setup.counts and setup.counts.by_address:

@@ -25,6 +25,9 @@ constexpr u32 kSliceBytes = 512;  // Neighbouring bytes that lie in one slice of
 constexpr u32 kBankBytes = 4;
 constexpr u32 kBanks = 32;
 
+// Long loops call this now and then. It throws if the user has asked the program to stop.
+inline void (*check_for_interrupt)() = [] {};
+
 // Each list is an enumeration whose names the tables use.
 // clang-format off
 #define SASSPERF_SEMANTICS(X) \
@@ -32,21 +35,23 @@ constexpr u32 kBanks = 32;
     X(predicate_logic) X(compare) X(select) X(min_max) X(permute) X(extend) X(leading_one) X(absolute) \
     X(population_count) X(bit_reverse) X(bit_mask) X(int_to_float) X(float_to_int) X(float_add) \
     X(float_multiply) X(float_multiply_add) X(float_function) X(float_round) X(float_min_max) \
-    X(float_compare) X(half_constant) X(check_division) X(load_constant) X(vote) X(elect) X(shuffle) \
+    X(float_compare) X(widen) X(narrow) X(half_constant) X(check_division) X(load_constant) X(vote) X(elect) X(shuffle) \
     X(reduce) X(to_uniform) X(block_vote) X(match) X(pack_predicates) X(unpack_predicates) X(succeed) X(reconverge) X(trap) \
     X(scoreboard_wait) X(mma_wait) X(mma_fence) X(copy_commit) X(bulk_commit) \
     X(load) X(store) X(atomic) X(async_copy) X(barrier) X(cluster_arrive) X(cluster_wait) \
     X(mbarrier_init) X(mbarrier_try) X(mbarrier_arrive) X(mbarrier_other) X(copy_arrive) X(mma_commit) \
-    X(tensor_load) X(tensor_store) X(bulk_load) X(bulk_store) X(mma) X(other_memory) X(fence) X(sleep)
+    X(tensor_load) X(tensor_store) X(bulk_load) X(bulk_store) X(bulk_move) X(steal_work) \
+    X(mma) X(other_memory) X(fence) X(sleep)
 
 #define SASSPERF_MODIFIERS(X) \
     X(wide) X(wide_product) X(high) X(is_unsigned) X(is_signed) X(extended) X(left) X(wrap) X(plain_move) \
     X(sign_extend) X(less) X(equal) X(greater) X(unordered) X(combine_or) X(combine_xor) X(combine_and) \
     X(relu) X(shift_amount) X(half) X(is_double) X(round_zero) X(round_up) X(round_down) X(saturate) \
-    X(reciprocal) X(inverse_root) X(root) X(lane_up) X(lane_down) X(butterfly) X(any) X(all) X(minimum) \
+    X(reciprocal) X(upper_word) X(root) X(lane_up) X(lane_down) X(butterfly) X(any) X(all) X(minimum) \
     X(maximum) X(sum) X(uniform_file) X(adds_first) X(arrive_only) X(no_arrival) X(counted_arrival) \
     X(no_bytes) X(one_byte) X(completes_bytes) X(multicast) X(past_l1) X(last_use) X(evict_first) \
-    X(matrix_rows) X(merges_lanes) X(no_result) X(floating) X(whole_line) X(swaps) X(remote) X(unsupported)
+    X(matrix_rows) X(merges_lanes) X(no_result) X(floating) X(whole_line) X(swaps) X(remote) X(paired) \
+    X(one_try) X(exchanges) X(bitwise_and) X(unsupported)
 
 #define SASSPERF_SPECIALS(X) \
     X(unknown) X(zero) X(thread_x) X(thread_y) X(thread_z) X(block_x) X(block_y) X(block_z) X(lane) \
@@ -119,6 +124,27 @@ struct Operation : Form {
     i32 scoreboard = -1;     // The one that it lets count down.
 
     bool has(Modifier modifier) const { return modifiers >> static_cast<int>(modifier) & 1; }
+    template <class... Semantics>
+    bool is(Semantics... semantics) const {
+        return ((semantic == semantics) || ...);
+    }
+    bool is_barrier() const {
+        return is(Semantic::barrier, Semantic::cluster_arrive, Semantic::cluster_wait);
+    }
+    bool uses_mbarrier() const {
+        using enum Semantic;
+        return is(mbarrier_init, mbarrier_try, mbarrier_arrive, mbarrier_other, copy_arrive, mma_commit,
+                  steal_work);
+    }
+    bool is_bulk_copy() const {
+        using enum Semantic;
+        return is(tensor_load, tensor_store, bulk_load, bulk_store, bulk_move);
+    }
+    bool writes_memory() const { return is(Semantic::store, Semantic::atomic, Semantic::async_copy); }
+    bool is_float_arithmetic() const {
+        using enum Semantic;
+        return is(float_add, float_multiply, float_multiply_add, float_function, float_round, float_min_max);
+    }
     bool is_guarded() const { return guard.kind == OperandKind::predicate; }
     bool never_runs() const { return is_guarded() && guard.place == kZero && guard.inverted; }
     // A missing operand reads as zero, or as true.
@@ -158,19 +184,18 @@ struct Step {
     u8 lanes = kWarpSize;
     bool taken = false;
     Space space = Space::none;
-    bool known = true;  // False where the addresses are a guess.
+    bool known = true;    // False where the addresses, or a product's descriptor, are a guess.
+    bool remote = false;  // It reaches the shared memory of another block.
+    u8 addressed = 0;     // The lanes that touch global memory.
+    u8 copies = 1;        // The blocks that a multicast reaches.
     u16 wavefronts = 0;
     u16 ideal_wavefronts = 0;
     u16 sectors = 0;
     u16 lines = 0;
     u16 used_bytes = 0;
-    u16 hit_cycles = 0;  // What L1 takes for a global access that hits.
-    u8 copies = 1;       // The blocks that a multicast reaches.
-    bool has_sync = false;
-    i64 barrier = -1;     // A named barrier's number, or an mbarrier's address.
-    i64 amount = -1;      // The threads that a barrier waits for, bytes, or nanoseconds.
+    u16 hit_cycles = 0;   // What L1 takes for a global access that hits.
+    u32 amount = 0;       // The bytes of a bulk copy, or the nanoseconds of a sleep.
     i64 descriptor = -1;  // Of a tcgen05 product.
-    u64 descriptor_doubt = 0;
 
     bool operator==(const Step&) const = default;
 };

@@ -18,11 +18,11 @@ _WARP_PRODUCT = _native.Product()
 
 
 def shape_of(
-    operation: Operation, descriptor: int, doubt: int, given: Tcgen05Shape | None
+    operation: Operation, descriptor: int, known: bool, given: Tcgen05Shape | None
 ) -> tuple[Matrix | None, bool]:
     """`descriptor` is -1 where there is none. Also says whether the shape is a guess."""
     matrix = matrix_of(operation, None if descriptor < 0 else descriptor)
-    if descriptor < 0 or (matrix and not doubt):
+    if descriptor < 0 or (matrix and known):
         return matrix, False
     if given or not matrix:
         usual = _USUAL_TCGEN05._replace(m=256) if "2CTA" in operation.modifiers else _USUAL_TCGEN05
@@ -40,6 +40,7 @@ def _asynchronous(operation: Operation, matrix: Matrix, gpu: Gpu) -> _native.Pro
     constants, product = gpu.constants, _native.Product()
     product.asynchronous = True
     product.by_warpgroup = matrix.kind == "warpgroup"
+    product.paired = matrix.paired
     cores = constants.schedulers if product.by_warpgroup else 1
     product.counted = -(-matrix.macs * cores // (gpu.peak_of(matrix) or max(gpu.peaks.values())))
     product.wavefronts = matrix.shared_bytes * cores // LINE_BYTES

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sassperf.core.steps import Access
 from sassperf.isa.instruction import Instruction
+from sassperf.options import MemoryLevel
 
 
 class InstructionProfile(NamedTuple):
@@ -42,6 +44,8 @@ class Change:
 
     replaced: Mapping[int, Instruction | None] = field(default_factory=dict)
     """By address: another instruction or control word, or None to leave the instruction out."""
+    accesses: Mapping[int, Access] = field(default_factory=dict)
+    """By address: what an access costs instead. In a launch, addresses decide that for global memory."""
     conflict_free: frozenset[int] = frozenset()
     """The addresses of shared accesses that lose their bank conflicts."""
     coalesced: frozenset[int] = frozenset()
@@ -49,3 +53,23 @@ class Change:
     blocks_per_sm: int | None = None
     blocks: int | None = None
     """The launch has so many blocks, which behave as the grid's do."""
+    memory: MemoryLevel | None = None
+    """Where the loads of a loop hit."""
+    without_retries: bool = False
+    """Every compare-and-swap succeeds. This is the one change to the paths."""
+
+    def __or__(self, other: "Change") -> "Change":
+        """Where both name an instruction, this one stands."""
+        return Change(
+            {**other.replaced, **self.replaced},
+            {**other.accesses, **self.accesses},
+            self.conflict_free | other.conflict_free,
+            self.coalesced | other.coalesced,
+            self.blocks_per_sm or other.blocks_per_sm,
+            self.blocks or other.blocks,
+            self.memory or other.memory,
+            self.without_retries or other.without_retries,
+        )
+
+    def __bool__(self) -> bool:
+        return self != Change()

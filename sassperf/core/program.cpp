@@ -21,7 +21,10 @@ Program::Program(std::vector<Instruction> code, std::vector<BasicBlock> graph, s
     : instructions(std::move(code)),
       blocks(std::move(graph)),
       loops(std::move(nest)),
-      loop_blocks(loops.size()) {
+      loop_blocks(loops.size()),
+      block_of(instructions.size(), kNowhere),
+      counter_of(instructions.size()),
+      counters(blocks.size()) {
     check();
     for (i32 number = 0; number < std::ssize(blocks); ++number) {
         BasicBlock& block = blocks[number];
@@ -34,6 +37,12 @@ Program::Program(std::vector<Instruction> code, std::vector<BasicBlock> graph, s
         blocks[block.function].function_size += block.size();
         for (u32 n = block.first; n < block.end; ++n) {
             const Operation& operation = *instructions[n].operation;
+            block_of[n] = number;
+            if (is_global_access(operation)) counter_of[n] = static_cast<u32>(counters++);
+            for (const Operand& source : operation.sources)
+                maps_shared |=
+                    source.kind == OperandKind::special && source.value == i64(Special::shared_window);
+            steals_work |= operation.is(Semantic::steal_work);
             block.has_tensor_work |= operation.semantic == Semantic::mma;
             block.has_trap |= operation.semantic == Semantic::trap;
             block.has_global_access |= is_global_access(operation) && operation.semantic != Semantic::atomic;
@@ -41,6 +50,23 @@ Program::Program(std::vector<Instruction> code, std::vector<BasicBlock> graph, s
         for (i32 loop = block.loop; loop != kNowhere; loop = loops[loop].parent)
             loop_blocks[loop].push_back(number);
     }
+    for (size_t loop = 0; loop < loops.size(); ++loop) describe(loops[loop], loop_blocks[loop]);
+}
+
+void Program::describe(Loop& loop, const std::vector<i32>& body) const {
+    Places written;
+    const Operation* swap = nullptr;
+    for (i32 number : body) {
+        for (u32 n = blocks[number].first; n < blocks[number].end; ++n) {
+            const Operation& operation = *instructions[n].operation;
+            loop.synchronises |= !loop.is_wait && operation.is(Semantic::barrier, Semantic::mbarrier_try);
+            loop.has_mbarriers |= operation.uses_mbarrier();
+            if (!loop.polls) continue;
+            if (operation.has(Modifier::swaps)) swap = &operation;
+            for (Place place : operation.writes) written[place] = true;
+        }
+    }
+    loop.retries = swap && (swap->address().place == kZero || !written[swap->address().place]);
 }
 
 void Program::check() const {
@@ -82,10 +108,10 @@ i32 Program::block_at(i64 address) const {
     return found == blocks.end() ? kNowhere : static_cast<i32>(found - blocks.begin());
 }
 
-const Slice& Program::slice(Watch watch) const {
-    std::optional<Slice>& kept = slices_[static_cast<int>(watch)];
-    if (!kept) kept = make_slice(*this, watch);
-    return *kept;
+const Slice& Program::slice(Watch watch, Memory memory) const {
+    auto kept = slices_.find({watch, memory});
+    if (kept != slices_.end()) return kept->second;
+    return slices_[{watch, memory}] = make_slice(*this, watch, memory);
 }
 
 }  // namespace sassperf

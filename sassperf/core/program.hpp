@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bitset>
-#include <optional>
+#include <map>
 
 #include "isa.hpp"
 
@@ -37,8 +37,12 @@ struct Loop {
     i32 header = 0;
     i32 parent = kNowhere;
     i64 start = 0;
-    bool is_wait = false;  // It only retries an mbarrier or an allocation.
+    bool is_wait = false;  // It only retries an mbarrier or an allocation, or serves lanes in turn.
     bool polls = false;    // It only reads memory until that changes.
+
+    bool retries = false;       // It repeats a compare-and-swap on one address.
+    bool synchronises = false;  // It holds a wait for other warps.
+    bool has_mbarriers = false;
 };
 
 // Registers, then shared memory as a whole, then the words of the stack.
@@ -58,13 +62,16 @@ struct Slice {
     std::vector<Places> written;           // By each block's tasks.
     std::vector<bool> floats;              // By instruction: the float arithmetic among them.
     std::vector<bool> on_data;             // And that which is known to work on data.
-    bool reads_shared = false;             // So warps depend on each other.
+    bool reads_shared = false;
+    bool synchronised = false;  // Warps depend on what others store.
     bool reads_global = false;
     bool has_warpgroups = false;
     bool draws_tickets = false;  // What an atomic in global memory returns decides paths or addresses.
 };
 
-enum class Watch : u8 { everything, global_memory };
+enum class Watch : u8 { everything, global_memory, paths };
+// What global memory holds: nothing known, what it held at the start, or also what the launch has stored.
+enum class Memory : u8 { unknown, initial, updated };
 
 class Program {
 public:
@@ -76,20 +83,27 @@ public:
     i32 child_holding(i32 loop, i32 block) const;
     i32 block_at(i64 address) const;
     const Instruction& last_of(i32 block) const { return instructions[blocks[block].end - 1]; }
-    const Slice& slice(Watch watch) const;
+    const Slice& slice(Watch watch, Memory memory) const;
 
     std::vector<Instruction> instructions;
     std::vector<BasicBlock> blocks;
     std::vector<Loop> loops;  // Each before those that it holds.
     std::vector<std::vector<i32>> loop_blocks;
+    std::vector<i32> block_of;  // By instruction.
+    // A run is counted in one vector: first each basic block's executions, then each global access's lanes.
+    std::vector<u32> counter_of;  // By instruction, for those accesses.
+    size_t counters = 0;
+    bool maps_shared = false;  // It reaches shared memory by generic addresses.
+    bool steals_work = false;  // Its clusters take over those that have not started.
 
 private:
     void check() const;
+    void describe(Loop& loop, const std::vector<i32>& body) const;
 
-    mutable std::array<std::optional<Slice>, 2> slices_;
+    mutable std::map<std::pair<Watch, Memory>, Slice> slices_;
 };
 
-Slice make_slice(const Program& program, Watch watch);
+Slice make_slice(const Program& program, Watch watch, Memory memory);
 bool is_global_access(const Operation& operation);
 
 }  // namespace sassperf

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from sassperf.cfg.loops import Loop, find_loops
+from sassperf.core.code import Code
 from sassperf.core.setup import Setup
-from sassperf.core.trace import WARP_SIZE
-from sassperf.core.tracer import Tracer
+from sassperf.core.steps import WARP_SIZE
 from sassperf.isa.instruction import Operation
 from sassperf.isa.kernel import Kernel
 from sassperf.isa.matrix import is_matrix
@@ -39,13 +39,17 @@ def _threads_for_roles(kernel: Kernel, setup: Setup, operations: list[Operation]
     loops = find_loops(kernel)
     if not loops:
         return 0
-    tracer = Tracer(kernel, replace(setup, block=(_MOST_THREADS, 1, 1)))
+    code = Code(kernel, replace(setup, block=(_MOST_THREADS, 1, 1)))
     all_warps = _MOST_THREADS // WARP_SIZE
-    threads = 0
-    for loop in (loops[0], *tracer.partner_loops(loops[0])):
-        warps = tracer.warps_of(loop)
-        if len(warps) in (0, all_warps):
+    threads, busy = 0, set[int]()
+    # Each role is known by its hottest loop.
+    for loop in loops:
+        warps = code.arrivals(loop).warps
+        if len(busy or warps) in (0, all_warps):
+            break
+        if not warps or not busy.isdisjoint(warps):
             continue
+        busy.update(warps)
         if all_warps - 1 in warps:
             threads = max(threads, _with_open_role(min(warps), _takes_warpgroups(loop), operations))
         else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sassperf.errors import UsageError
 from sassperf.isa.kernel import Block
@@ -40,8 +40,16 @@ class Setup:
     grid: Block | None = None
     cluster: Block = (1, 1, 1)
     dynamic_shared: int | None = None
+    resident_clusters: int = 1
+    """Those that the GPU holds at once."""
     ordered_indices: bool = False
-    default_iterations: int = field(default=1, compare=False)
+    hot_share: float = 0
+    """Of the loaded indices, those that all pick one element."""
+    long_segment_share: float = 0
+    """Of all segments' elements, those that one of them has more than the others."""
+    path: Literal["usual", "shortest", "longest"] = "usual"
+    """The way through branches that are not known."""
+    default_iterations: int = 1
     """The iterations of a loop of unknown length, where a whole block is run."""
     counts: Counts | None = None
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from sassperf.core.workload import Issue
+from sassperf.core.steps import Issue
 from sassperf.explain.model import Place, Site, SourceCost, Stall
 from sassperf.isa.instruction import Instruction, Operation, SourceLine, own_line
 from sassperf.isa.matrix import is_matrix, matrix_of

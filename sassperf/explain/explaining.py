@@ -1,18 +1,19 @@
 """Explains one kernel: its launch, if it has one, and its hot loops."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sassperf.analysis.details import details_of
 from sassperf.analysis.estimating import estimate_kernel
 from sassperf.analysis.kernels import KernelAnalysis
-from sassperf.analysis.loops import LoopAnalysis
-from sassperf.analysis.steady import time_loop, time_straight_line
-from sassperf.core.workload import Issue, Timing
+from sassperf.analysis.loops import LoopAnalysis, Recorded
+from sassperf.analysis.straight import StraightLine
+from sassperf.core import _native
+from sassperf.core.steps import Issue
 from sassperf.explain.blame import Code, Ledger, worst_stalls
 from sassperf.explain.launches import explain_launch, launch_ledger
 from sassperf.explain.model import ExplainedKernel, Explanation
-from sassperf.explain.profile import Profile, profile_instructions, running_warps
+from sassperf.explain.profile import Profile, profile_instructions
 from sassperf.explain.timeline import loop_timeline, straight_timeline
 from sassperf.explain.what_ifs import what_ifs
 
@@ -31,24 +32,27 @@ def code_of(analysis: KernelAnalysis) -> Code:
     return {each.address: each for each in analysis.kernel.instructions}
 
 
-def profile_loop(loop: LoopAnalysis) -> tuple[Profile, Timing]:
-    """Call this first: the recorded run then serves the loop's estimate too."""
-    timing = loop.timing = time_loop(loop.workload, loop.gpu, record=True)
+def profile_loop(loop: LoopAnalysis) -> tuple[Profile, Recorded]:
+    recorded = issues, _, totals, iterations = loop.recorded()
     chain = {each.address for each in loop.recurrence.instructions}
-    listed, code = loop.loop.instructions, code_of(loop.owner)
-    return profile_instructions(
-        listed, loop.workload, timing.issues, loop.gpu, code, chain, timing.stalls
-    ), timing
+    listed, code, counted = loop.loop.instructions, code_of(loop.owner), _by_address(loop.owner, totals)
+    stalls = loop.timing.stalls
+    return profile_instructions(listed, counted, iterations, issues, loop.gpu, code, chain, stalls), recorded
 
 
 def profile_straight_line(analysis: KernelAnalysis) -> tuple[Profile, Sequence[Issue]]:
-    workload = analysis.workload(analysis.tracer.straight_line())
-    issues = time_straight_line(workload, analysis.gpu)
-    return profile_instructions((), workload, issues, analysis.gpu, code_of(analysis)), issues
+    line = StraightLine(analysis)
+    issues, totals = line.issues(), _by_address(analysis, line.totals)
+    warps = analysis.residency.warps
+    return profile_instructions((), totals, warps, issues, analysis.gpu, code_of(analysis)), issues
+
+
+def _by_address(analysis: KernelAnalysis, totals: Iterable[_native.Totals]) -> dict[int, _native.Totals]:
+    return {analysis.kernel.instructions[each.instruction].address: each for each in totals}
 
 
 def _explain_loop(loop: LoopAnalysis, launch: Ledger | None) -> Explanation:
-    (instructions, ledger), timing = profile_loop(loop)
+    (instructions, ledger), recorded = profile_loop(loop)
     details = details_of(loop)
     return Explanation(
         loop=replace(loop.estimate, details=details),
@@ -56,9 +60,9 @@ def _explain_loop(loop: LoopAnalysis, launch: Ledger | None) -> Explanation:
         recurrence=details.recurrence,
         source_lines=ledger.source_costs(),
         what_ifs=what_ifs(loop, (each.warps for each in details.warp_counts)),
-        timeline=loop_timeline(timing, running_warps(loop.workload), loop.gpu, ledger.code),
+        timeline=loop_timeline(recorded.issues, recorded.starved, loop.timing.cycles, loop.gpu, ledger.code),
         worst_stalls=worst_stalls(launch or ledger, {each.address for each in instructions}),
-        cycles_alone=round(timing.cycles, 4),
+        cycles_alone=loop.estimate.cycles_per_iteration,
     )
 
 

@@ -2,6 +2,7 @@
 
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.loops import LoopAnalysis
+from sassperf.analysis.straight import StraightLine
 from sassperf.cfg.dependency_graph import DependencyGraph
 from sassperf.words import plural, short_name
 
@@ -12,7 +13,7 @@ def dependency_graphs(analysis: KernelAnalysis) -> str:
     """One `digraph` for each hot loop, with its longest recurrence in red and its critical path shaded."""
     name = f"{short_name(analysis.listed.name, _NAME_WIDTH)} ({analysis.arch})"
     if not analysis.loops:
-        run = next((each[0] for each in analysis.tracer.straight_line().warps if each), ())
+        run = [issue.step for issue in StraightLine(analysis).issues(warp=0)]
         graph = DependencyGraph([step.instruction for step in run])
         graph.graph.remove_edges_from([edge for edge in graph.graph.edges(keys=True) if edge[2]])
         return graph.to_dot(title=name)

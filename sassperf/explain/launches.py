@@ -7,7 +7,7 @@ from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.launches import LaunchAnalysis
 from sassperf.core.banks import SECTOR_BYTES
 from sassperf.core.profile import Change, InstructionProfile
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.explain.blame import WAITS, Charge, Code, Ledger, cause_of, ranked, site_of, worst_stalls
 from sassperf.explain.model import LaunchExplanation, LaunchInstruction, LaunchWhatIf
 from sassperf.isa.instruction import INSTRUCTION_BYTES

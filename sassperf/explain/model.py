@@ -238,7 +238,7 @@ class Explanation:
     worst_stalls: tuple[Stall, ...] = ()
     """With a launch, those of the launch's time in this loop."""
     cycles_alone: float | None = None
-    """Per iteration where one SM runs only this loop, as in `instructions`, `what_ifs` and `timeline`."""
+    """Per iteration, as in `instructions`, `what_ifs` and `timeline`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,13 +6,12 @@ from itertools import accumulate, chain
 from statistics import fmean
 from typing import NamedTuple
 
-from sassperf.analysis.arithmetic import weighted_steps
-from sassperf.core.workload import Issue, Workload
+from sassperf.core import _native
+from sassperf.core.steps import Issue
 from sassperf.explain.blame import WAITS, Charge, Code, Ledger, causes_by_issue, ranked, site_of
 from sassperf.explain.model import ControlWord, InstructionProfile
 from sassperf.isa.instruction import SCOREBOARDS, Control, Instruction
 from sassperf.isa.matrix import is_matrix
-from sassperf.isa.properties import semantic_of
 from sassperf.machine.model import Gpu
 
 _FIXED_STALLS = {"wait", "branch_resolving"}
@@ -43,16 +42,12 @@ class _Tally:
         self.issues: list[_Sample] = []
 
 
-def running_warps(workload: Workload) -> list[int]:
-    block = workload.trace.warps
-    return [warp for warp in range(workload.warps) if block[warp % len(block)]]
-
-
 def whole_iterations(issues: Iterable[Issue]) -> list[list[Issue]]:
     """The iterations that were recorded from start to end, or all pieces of iterations if there is none."""
     iterations: dict[tuple[int, int], list[Issue]] = defaultdict(list)
     for issue in issues:
-        iterations[issue.warp, issue.iteration].append(issue)
+        if issue.inside:
+            iterations[issue.warp, issue.iteration].append(issue)
     whole = [
         each
         for (warp, n), each in iterations.items()
@@ -63,24 +58,27 @@ def whole_iterations(issues: Iterable[Issue]) -> list[list[Issue]]:
 
 def profile_instructions(
     listed: Iterable[Instruction],
-    workload: Workload,
+    totals: Mapping[int, _native.Totals],
+    iterations: float,
     issues: Sequence[Issue],
     gpu: Gpu,
     code: Code,
     recurrence: Collection[int] = (),
     steady_stalls: Mapping[str, float] | None = None,
 ) -> Profile:
-    """`listed` and whatever else the warps execute, such as a function that they call, by address."""
+    """`listed` and whatever else the warps execute, such as a function that they call, by address.
+
+    `totals` are those of so many iterations of a warp.
+    """
     tallies = {each.address: _Tally(each) for each in listed}
-    runners = len(running_warps(workload))
-    for step, times in weighted_steps(workload):
-        tally = tallies.setdefault(step.instruction.address, _Tally(step.instruction))
-        tally.executions += times / runners
-        if step.access:
-            tally.wavefronts += step.access.wavefronts * times / runners
-            tally.ideal_wavefronts += step.access.ideal_wavefronts * times / runners
-    iterations, causes = whole_iterations(issues), causes_by_issue(issues)
-    for iteration, stalls in zip(iterations, _scaled_stalls(iterations, steady_stalls), strict=True):
+    for address in {*tallies, *(issue.step.instruction.address for issue in issues if issue.inside)}:
+        tally = tallies.setdefault(address, _Tally(code[address]))
+        if own := totals.get(address):
+            tally.executions = own.tally.executions / iterations
+            tally.wavefronts = own.wavefronts / iterations
+            tally.ideal_wavefronts = own.ideal_wavefronts / iterations
+    recorded, causes = whole_iterations(issues), causes_by_issue(issues)
+    for iteration, stalls in zip(recorded, _scaled_stalls(recorded, steady_stalls), strict=True):
         offsets = accumulate((1 + sum(each.values()) for each in stalls[1:]), initial=0.0)
         for issue, offset, each in zip(iteration, offsets, stalls, strict=True):
             tallies[issue.step.instruction.address].issues.append(_Sample(offset, each, causes[id(issue)]))
@@ -95,8 +93,7 @@ def _scaled_stalls(
 ) -> list[list[dict[str, float]]]:
     """Each issue's stalls, scaled so that an iteration has as much of each reason as the steady state.
 
-    A few recorded iterations miss the long waits of warps that a scheduler starves, and a producer's wait
-    for its consumers, which is charged to its first mbarrier.
+    A few recorded iterations miss the long waits of warps that a scheduler starves.
     """
     stalls = [
         [{name: float(n) for name, n in issue.stalls.items()} for issue in iteration]
@@ -111,15 +108,6 @@ def _scaled_stalls(
     for each in chain.from_iterable(stalls):
         for reason in each.keys() - _FIXED_STALLS:
             each[reason] *= steady.get(reason, recorded[reason]) / recorded[reason]
-    if "long_scoreboard" not in recorded and steady.get("long_scoreboard"):
-        for iteration, charged in zip(iterations, stalls, strict=True):
-            waits = (
-                n
-                for n, issue in enumerate(iteration)
-                if semantic_of(issue.step.instruction.operation) == "mbarrier_try"
-            )
-            if (position := next(waits, None)) is not None:
-                charged[position]["long_scoreboard"] = steady["long_scoreboard"]
     return stalls
 
 

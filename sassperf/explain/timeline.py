@@ -1,11 +1,11 @@
 """Lays the recorded issues out over time: a lane for each warp, and one for each pipe."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from sassperf.core.workload import Issue, Timing
+from sassperf.core.steps import Issue
 from sassperf.explain.blame import Code, causes_by_issue, site_of
 from sassperf.explain.gaps import gaps_in
 from sassperf.explain.model import Event, PipeLane, Span, Timeline, WarpLane
@@ -31,9 +31,10 @@ _LAST_STALLS = ("dispatch_stall", "not_selected")
 _Lane = tuple[str, int | None]
 
 
-def loop_timeline(timing: Timing, warps: Sequence[int], gpu: Gpu, code: Code) -> Timeline:
+def loop_timeline(
+    issues: Sequence[Issue], starved: set[int], cycles: float, gpu: Gpu, code: Code
+) -> Timeline:
     """Two iterations, from the start of one. The queues are left an iteration to fill before that."""
-    issues, cycles = timing.issues, timing.cycles
     iterations = whole_iterations(issues)
     first_warp = min(each[0].warp for each in iterations)
     starts = [each[0].cycle for each in iterations if each[0].warp == first_warp]
@@ -41,17 +42,18 @@ def loop_timeline(timing: Timing, warps: Sequence[int], gpu: Gpu, code: Code) ->
     roomy = [start for start in starts if begin + cycles <= start <= last - _ITERATIONS * cycles]
     start = roomy[0] if roomy else starts[0]
     end = min(start + round(_ITERATIONS * cycles), last + 1)
-    return _timeline(issues, warps, range(start, end), starts, gpu, code)
+    timeline = _timeline(issues, range(start, end), starts, gpu, code)
+    lanes = (*timeline.warps, *(WarpLane(warp, warp % gpu.constants.schedulers, ()) for warp in starved))
+    return replace(timeline, warps=tuple(sorted(lanes, key=lambda lane: (lane.scheduler, lane.warp))))
 
 
 def straight_timeline(issues: Sequence[Issue], gpu: Gpu, code: Code) -> Timeline:
     whole_run = range(issues[-1].cycle + 1 if issues else 0)
-    return _timeline(issues, {issue.warp for issue in issues}, whole_run, None, gpu, code)
+    return _timeline(issues, whole_run, None, gpu, code)
 
 
 def _timeline(
     issues: Sequence[Issue],
-    numbers: Iterable[int],
     window: range,
     starts: list[int] | None,
     gpu: Gpu,
@@ -59,7 +61,7 @@ def _timeline(
 ) -> Timeline:
     """`starts` are those of the iterations, and None for code that runs once."""
     schedulers, origin, length = gpu.constants.schedulers, window.start, len(window)
-    warps = _warp_lanes(issues, numbers, origin, schedulers)
+    warps = _warp_lanes(issues, origin, schedulers)
     pipes = [PipeLane(*key, tuple(spans)) for key, spans in _pipe_spans(issues, origin, schedulers).items()]
     recorded = range(issues[0].cycle - origin, issues[-1].cycle + 1 - origin) if issues else range(0)
     # Gaps are found before the lanes are cut to the window, so those at its edges have their true length.
@@ -86,11 +88,9 @@ def _timeline(
     )
 
 
-def _warp_lanes(
-    issues: Sequence[Issue], numbers: Iterable[int], origin: int, schedulers: int
-) -> list[WarpLane]:
+def _warp_lanes(issues: Sequence[Issue], origin: int, schedulers: int) -> list[WarpLane]:
     causes = causes_by_issue(issues)
-    events: dict[int, list[Event]] = {warp: [] for warp in numbers}
+    events: dict[int, list[Event]] = {}
     for issue in issues:
         stalls = {reason: issue.stalls[reason] for reason in sorted(issue.stalls, key=_stall_order)}
         caused_by = tuple(causes[id(issue)][reason] for reason in stalls)

@@ -12,22 +12,21 @@ from sassperf.words import plural
 
 def what_ifs(loop: LoopAnalysis, warp_counts: Iterable[int]) -> tuple[WhatIf, ...]:
     """The greatest gain first. A fix is left out where there is nothing for it to fix."""
-    workload, gpu = loop.workload, loop.gpu
-    # With a launch, the loop's own estimate has the other SMs' traffic in it, and these runs do not.
-    now = loop.estimate_of(workload, loop.timing)
+    iterations, gpu, now, resident = loop.iterations, loop.gpu, loop.estimate, loop.owner.residency.warps
     fixed = {
-        ("no-bank-conflicts", "no shared-memory bank conflicts"): repairs.without_bank_conflicts(workload),
-        ("no-spills", "no spills"): repairs.without_spills(workload, gpu),
-        ("no-barrier", "no barrier"): repairs.without_barriers(workload, gpu),
-        ("loads-hit-l1", "loads that hit L1"): repairs.with_l1_hits(workload),
+        ("no-bank-conflicts", "no shared-memory bank conflicts"): repairs.without_bank_conflicts(iterations),
+        ("no-spills", "no spills"): repairs.without_spills(iterations, gpu),
+        ("no-barrier", "no barrier"): repairs.without_barriers(iterations, gpu),
     }
+    if loop.memory != "l1":
+        fixed["loads-hit-l1", "loads that hit L1"] = repairs.with_l1_hits(iterations)
     found = [
-        _what_if(*names, each.warps, loop.estimate_of(each), now)
-        for names, each in fixed.items()
-        if each is not workload
+        _what_if(*names, resident, loop.estimate_of(loop.what_if(change)), now)
+        for names, change in fixed.items()
+        if change
     ]
     for warps in warp_counts:
-        if warps != workload.warps:
+        if warps != resident:
             other = loop.with_warps(warps)
             found.append(_what_if("warps", _residency(other, loop), warps, other.estimate, now))
     return tuple(sorted(found, key=lambda each: -each.speedup))

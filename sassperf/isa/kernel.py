@@ -69,7 +69,7 @@ class Kernel:
     @property
     def is_cut_off(self) -> bool:
         """Whether a listing that starts as a whole kernel stops where the code goes on."""
-        if self.fragment or self.name == UNNAMED:
+        if self.fragment or self.name == UNNAMED or not self.instructions:
             return False
         last = self.instructions[-1]
         if last.operation.guard or last.operation.opcode not in _CLOSING_OPCODES:

@@ -1,13 +1,12 @@
-"""Edits a workload's instructions, and keeps its control words true to the edited code."""
+"""Edits a region's instructions, and keeps their control words true to the edited code."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from sassperf.controls.hazards import LONGEST_STALL, Profile, Run, profiles_of
 from sassperf.controls.scoreboards import ScoreboardUse
 from sassperf.controls.stall_counts import stall_counts, yields
-from sassperf.core.trace import IterationSteps, Step
-from sassperf.core.workload import Workload
+from sassperf.core.profile import Change
+from sassperf.core.steps import Access, IterationSteps, Step
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import SCOREBOARDS, Control, Instruction
 from sassperf.isa.operands import Register
@@ -18,69 +17,69 @@ Edit = Callable[[Step], Step | None]
 """Gives the step itself, another in its place, or None to remove it."""
 
 
-def map_iterations(workload: Workload, change: Callable[[IterationSteps], IterationSteps]) -> Workload:
-    """The same workload, if no iteration changes. Warps that shared their iterations still do."""
-    roles = {id(iterations): iterations for iterations in workload.trace.warps}
-    changed = {}
-    done: dict[tuple[int, ...], IterationSteps] = {}
-    for identity, iterations in roles.items():
-        keys = [tuple(map(id, iteration)) for iteration in iterations]
-        for key, iteration in zip(keys, iterations, strict=True):
-            if key not in done:
-                done[key] = change(iteration) if iteration else iteration
-        changed[identity] = tuple(done[key] for key in keys)
-    if all(tuple(map(id, iteration)) == key for key, iteration in done.items()):
-        return workload
-    warps = tuple(changed[id(iterations)] for iterations in workload.trace.warps)
-    return replace(workload, trace=replace(workload.trace, warps=warps))
+Iterations = Sequence[IterationSteps]
 
 
-def map_steps(workload: Workload, change: Callable[[Step], Step]) -> Workload:
+def map_steps(iterations: Iterations, change: Callable[[Step], Step]) -> Change:
     """For a change that leaves the schedule as it is."""
-    change = _once(change)
-    return map_iterations(workload, lambda iteration: tuple(map(change, iteration)))
+    steps = {id(step): step for each in iterations for step in each}.values()
+    return _change_of((step, change(step)) for step in steps)
 
 
-def edit(workload: Workload, gpu: Gpu, change: Edit) -> Workload:
+def edit(iterations: Iterations, gpu: Gpu, change: Edit) -> Change:
     """Removes or replaces instructions. The others keep their order, and the waits that they need."""
-    made: dict[int, Step | None] = {}
-
-    def edit_iteration(iteration: IterationSteps) -> IterationSteps:
-        for step in iteration:
-            if id(step) not in made:
-                made[id(step)] = change(step)
-        return edited_iteration(iteration, [made[id(step)] for step in iteration], gpu)
-
-    return map_iterations(workload, edit_iteration)
-
-
-def remove(workload: Workload, gpu: Gpu, instructions: Iterable[Instruction]) -> Workload:
-    return edit_at(workload, gpu, dict.fromkeys((each.address for each in instructions), removed))
+    made = {
+        identity: change(step)
+        for identity, step in {id(step): step for each in iterations for step in each}.items()
+    }
+    # Iterations that differ only in their accesses have one schedule. Where paths differ, the longest counts.
+    paths = {tuple(step.instruction.address for step in each): each for each in reversed(iterations)}
+    united = Change()
+    for iteration in sorted(paths.values(), key=len, reverse=True):
+        edited = _rescheduled(iteration, [made[id(step)] for step in iteration], gpu)
+        united |= _change_of(zip(iteration, edited, strict=True))
+    return united
 
 
-def edit_at(workload: Workload, gpu: Gpu, edits: Mapping[int, Edit]) -> Workload:
+def remove(iterations: Iterations, gpu: Gpu, instructions: Iterable[Instruction]) -> Change:
+    return edit_at(iterations, gpu, dict.fromkeys((each.address for each in instructions), removed))
+
+
+def edit_at(iterations: Iterations, gpu: Gpu, edits: Mapping[int, Edit]) -> Change:
     """Takes an edit for each address that is to change."""
 
     def change(step: Step) -> Step | None:
         chosen = edits.get(step.instruction.address)
         return chosen(step) if chosen else step
 
-    return edit(workload, gpu, change)
+    return edit(iterations, gpu, change)
+
+
+def _change_of(pairs: Iterable[tuple[Step, Step | None]]) -> Change:
+    replaced: dict[int, Instruction | None] = {}
+    accesses: dict[int, Access] = {}
+    for old, new in pairs:
+        if new is None or new.instruction != old.instruction:
+            replaced[old.instruction.address] = new and new.instruction
+        if new and new.access and new.lanes and new.access != old.access:
+            accesses[old.instruction.address] = new.access
+    return Change(replaced, accesses)
 
 
 def removed(_: Step) -> None:
     """The edit that removes a step."""
 
 
-def edited_iteration(iteration: IterationSteps, edited: Sequence[Step | None], gpu: Gpu) -> IterationSteps:
+def _rescheduled(iteration: IterationSteps, edited: Sequence[Step | None], gpu: Gpu) -> Sequence[Step | None]:
     """`edited` has what becomes of each step."""
     if not any(edited) or all(old is new for old, new in zip(iteration, edited, strict=True)):
-        return iteration
+        return edited
     waits = _passed_on_waits(iteration, edited)
     kept = [position for position, step in enumerate(edited) if step]
     steps = [with_control(step, wait_mask=waits[n]) for n, step in enumerate(edited) if step]
     before = least_stalls(iteration, profiles_in(iteration, gpu))
-    return restalled(steps, profiles_in(steps, gpu), [before[position] for position in kept])
+    moved = iter(restalled(steps, profiles_in(steps, gpu), [before[position] for position in kept]))
+    return [step and next(moved) for step in edited]
 
 
 def restalled(steps: Sequence[Step], profiles: Sequence[Profile], before: Sequence[int]) -> IterationSteps:
@@ -127,18 +126,6 @@ def with_mnemonic(step: Step, mnemonic: str) -> Step:
 def without_scoreboards(step: Step) -> Step:
     """For an instruction that now has a fixed latency, or that nothing waits for."""
     return with_control(step, write_scoreboard=None, read_scoreboard=None)
-
-
-def _once(change: Callable[[Step], Step]) -> Callable[[Step], Step]:
-    """The simulator decodes each distinct step once, so steps that were shared should stay so."""
-    made: dict[int, Step] = {}
-
-    def remembered(step: Step) -> Step:
-        if id(step) not in made:
-            made[id(step)] = change(step)
-        return made[id(step)]
-
-    return remembered
 
 
 def _passed_on_waits(iteration: IterationSteps, edited: Sequence[Step | None]) -> list[int]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sassperf.core.profile import Change
-from sassperf.core.workload import Workload
 from sassperf.isa.instruction import Instruction, Operation
 
 _LISTED_OPCODES = 5
@@ -14,13 +13,11 @@ _LISTED_OPCODES = 5
 class Edited(NamedTuple):
     """A fix that only changes what instructions cost, so that a whole launch can be timed with it."""
 
-    workload: Workload
-    change: Change | None = None
-    """For a launch, where the edited instructions do not say it all."""
+    change: Change
     fewest_cycles: float = 0
     """What an iteration can reach at best, where the edits do not show that limit."""
-    present: Workload | None = None
-    """What to compare `workload` with, where the diagnosis knows the loop better than its trace does."""
+    present: Change | None = None
+    """What to compare it with, where the diagnosis knows the loop better than its run does."""
     same_traffic: bool = False
     """The edits drop bytes that the fixed code would still have to move."""
 
@@ -28,9 +25,9 @@ class Edited(NamedTuple):
 class Rewritten(NamedTuple):
     """A fix that needs other code, so that only the loop can be timed with it."""
 
-    workload: Workload
+    change: Change
     copies: int = 1
-    """How many iterations' work one iteration of `workload` does."""
+    """How many iterations' work one iteration then does."""
 
 
 class Relaunched(NamedTuple):

@@ -1,12 +1,11 @@
 """What fixes gain: in a loop alone, or in a whole launch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from sassperf.analysis.launches import LaunchAnalysis
-from sassperf.analysis.steady import time_loop
 from sassperf.core.profile import Change
-from sassperf.core.workload import Workload
-from sassperf.isa.instruction import Instruction
 from sassperf.lint.faults import Edited, Relaunched, Rewritten
 from sassperf.lint.regions import LoopRegion, Region
 
@@ -14,14 +13,15 @@ _BEYOND_THE_SM = ("l2", "dram", "block-launch")
 
 
 def loop_gain(region: LoopRegion, fix: Edited | Rewritten) -> float:
-    """Cycles an iteration, with the loop alone on an SM."""
-    if fix.workload is region.workload:
+    """Cycles an iteration, in a run that is steered to the loop."""
+    if not fix.change:
         return 0.0
-    present, fixed = region.timing.cycles, time_loop(fix.workload, region.gpu).cycles
+    steady = region.loop.steady
+    present, fixed = steady.iteration.timing.cycles, steady.what_if(fix.change).timing.cycles
     if isinstance(fix, Rewritten):
         return max(0.0, present - fixed / fix.copies)
     if fix.present:
-        present = time_loop(fix.present, region.gpu).cycles
+        present = steady.what_if(fix.present).timing.cycles
     return max(0.0, present - max(fixed, fix.fewest_cycles))
 
 
@@ -33,12 +33,11 @@ def launch_gain(
     edited = [(region, fix) for region, fix in fixes if isinstance(fix, Edited)]
     gain = sum(cycles - fix.cycles for _, fix in fixes if isinstance(fix, Relaunched))
     if edited:
-        change = _united(
-            fix.change or change_between(region.workload, fix.workload) for region, fix in edited
-        )
+        # An outer loop's iterations hold its inner loops. The first change to name an instruction stands.
+        change = reduce(or_, (fix.change for _, fix in edited))
         gain += min(cycles - same_work(whole, change), cycles * sum(_most(*each) for each in edited))
     scaled = sum(
-        share_of(region) * loop_gain(region, fix) / region.timing.cycles
+        share_of(region) * loop_gain(region, fix) / region.loop.steady.iteration.timing.cycles
         for region, fix in fixes
         if isinstance(fix, Rewritten) and isinstance(region, LoopRegion)
     )
@@ -63,33 +62,6 @@ def share_of(region: Region) -> float:
     if region.loop:
         return region.loop.estimate.share or 0.0
     return region.whole.estimate.outside_loops if region.whole else 0.0
-
-
-def change_between(present: Workload, fixed: Workload) -> Change:
-    before, after = _instructions(present), _instructions(fixed)
-    return Change(
-        {address: after.get(address) for address in before if after.get(address) != before[address]}
-    )
-
-
-def _instructions(workload: Workload) -> dict[int, Instruction]:
-    """Where iterations were edited differently, the longest one counts."""
-    roles = {id(iterations): iterations for iterations in workload.trace.warps}.values()
-    iterations = sorted((each for role in roles for each in role), key=len)
-    return {step.instruction.address: step.instruction for each in iterations for step in each}
-
-
-def _united(changes: Iterable[Change]) -> Change:
-    """An outer loop's trace holds its inner loops. The first change to name an instruction stands."""
-    united = Change()
-    for each in changes:
-        united = Change(
-            {**each.replaced, **united.replaced},
-            united.conflict_free | each.conflict_free,
-            united.coalesced | each.coalesced,
-            blocks=united.blocks or each.blocks,
-        )
-    return united
 
 
 def _most(region: Region, fix: Edited) -> float:

@@ -1,8 +1,9 @@
 """What a rule is given: a loop or the code outside loops, with the views of it that several rules need."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from sassperf.analysis.iterations import Timing
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.launches import LaunchAnalysis
 from sassperf.analysis.loops import LoopAnalysis
@@ -11,8 +12,7 @@ from sassperf.cfg.graph import BasicBlock
 from sassperf.cfg.program import Program, program_of
 from sassperf.core.banks import SharedAccess
 from sassperf.core.profile import InstructionProfile
-from sassperf.core.trace import WARP_SIZE, Access, IterationSteps, Space, Step, Trace
-from sassperf.core.workload import Timing, Workload
+from sassperf.core.steps import WARP_SIZE, Access, IterationSteps, Space, Step
 from sassperf.isa.instruction import Instruction, Operation
 from sassperf.isa.matrix import matrix_of
 from sassperf.isa.operands import Address
@@ -27,7 +27,8 @@ class Region:
     """`whole` is the launch that its faults are timed in; without one, a loop is timed alone."""
 
     whole: LaunchAnalysis | None
-    workload: Workload
+    iterations: Sequence[IterationSteps]
+    """The distinct ones of every kind of warp."""
     loop: LoopAnalysis | None = None
     each_time = ""
     """Ends a sentence that counts the region's instructions."""
@@ -42,14 +43,8 @@ class Region:
         return self.whole.profile if self.whole else {}
 
     @cached_property
-    def iterations(self) -> list[IterationSteps]:
-        """The iterations of every kind of warp."""
-        roles = {id(iterations): iterations for iterations in self.workload.trace.warps}
-        return [iteration for iterations in roles.values() for iteration in iterations]
-
-    @cached_property
     def steps(self) -> list[Step]:
-        """Everything that some lane executes. Cold paths are not in a trace."""
+        """Everything that some lane executes. Cold paths are left out."""
         return list({id(step): step for each in self.iterations for step in each if step.lanes}.values())
 
     @cached_property
@@ -90,14 +85,14 @@ class Region:
                 uses[dependency.producer].append(dependency)
         return uses
 
-    @cached_property
+    @property
     def lanes_in_shared_memory(self) -> Mapping[int, list[SharedAccess]]:
-        return self.owner.tracer.shared_accesses(self.loop.loop if self.loop else None)
+        return (self.whole or self.loop or self.owner.typical).view.shared_accesses
 
     @property
     def shape_doubt(self) -> str:
         """Lanes' addresses follow from the block's shape."""
-        guesses = self.workload.trace.assumptions
+        guesses = self.owner.guesses_about(())
         return GUESSED_LAUNCH if any(guess.code == "block-shape" for guess in guesses) else ""
 
     def positions(self, *opcodes: str) -> list[int]:
@@ -128,11 +123,10 @@ class LoopRegion(Region):
         super().__init__(loop.owner)
         self.loop = loop
         self.whole = whole
-        self.workload = loop.workload
+        self.iterations = loop.iterations
 
     @property
     def timing(self) -> Timing:
-        """Of the loop alone on an SM."""
         return self.loop.timing
 
     @property
@@ -160,7 +154,7 @@ class LoopRegion(Region):
     def more_warps(self) -> str:
         """The end of a remedy for latency, where an SM could hold more warps."""
         room, limit = self.owner.residency.room, self.gpu.limits.warps
-        warps = self.workload.warps
+        warps = self.owner.residency.warps
         if self.whole:
             launch = self.whole.estimate
             held = min(1.0, launch.waves) * room.warps_per_sm
@@ -183,8 +177,7 @@ class OutsideRegion(Region):
         super().__init__(owner)
         self.whole = whole
         program = program_of(self.kernel)
-        steps = tuple(self._steps_of(program, program.entry, frozenset()))
-        self.workload = owner.workload(Trace(((steps,),), whole.estimate.assumptions))
+        self.iterations = [tuple(self._steps_of(program, program.entry, frozenset()))]
 
     def ran(self, instruction: Instruction) -> bool:
         counted = self.profile.get(instruction.address)
@@ -195,7 +188,7 @@ class OutsideRegion(Region):
     ) -> Iterator[Step]:
         own = (block for block in program.blocks if program.function_of[block] is function)
         for block in sorted(own, key=lambda block: block.start):
-            if block in program.innermost:
+            if (cycle := program.innermost.get(block)) and (cycle.parent or not cycle.is_wait):
                 continue
             yield from map(self._step, filter(self.ran, block.instructions))
             if block.callee and self.ran(block.last) and block.callee not in callers:

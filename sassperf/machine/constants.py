@@ -106,7 +106,16 @@ class Constants:
     """Cycles' worth of data that bulk copies may have asked for before the next one waits."""
     bulk_copy_setup: int
     """What a bulk copy of a launch takes beyond that, to be decoded and to report."""
+
     cluster_barrier_latency: int
+    """From the last arrival until a wait ends."""
+    remote_latency: int
+    """Of a load from the shared memory of another SM."""
+    remote_arrival_latency: int
+    """What an arrival on an mbarrier takes more if that is on another SM."""
+    remote_bytes_per_cycle: float
+    remote_request_bytes: int
+    """What asking another SM for a line costs of that rate."""
 
     launch_overhead: int
     """The part of a launch on its own in which no SM works."""
@@ -143,6 +152,10 @@ class Constants:
     """The same once its blocks have drifted apart, with one block on each SM."""
     l2_merge_drift: float
     """The time constant of that drift."""
+    l2_in_flight_share: float
+    """Requests that are this close together, as a share of a block's life, are in flight at once."""
+    dram_halves_apart: float
+    """Where two SMs each ask for half of a line, how often DRAM reads the halves apart."""
     dram_idle_latency: float
     """For one line, without the refreshes that `dram_latency` has in its mean."""
     dram_turnaround: float
@@ -162,5 +175,9 @@ class Constants:
     atomic_interval: float
     """Between two atomic operations on one address."""
     float_atomic_interval: float
+    retry_conflicts: float
+    """How often a compare-and-swap in shared memory fails for each success, if two warps retry one word."""
+    retry_queueing: float
+    """The share of the resident threads' swaps in L2 that a successful one waits behind."""
     tensor_clock_sag: float
     """The share of its clock that the GPU loses, for power, with the tensor pipe always busy."""

@@ -92,7 +92,7 @@ def test_a_second_pass_like_the_first_doubles_the_time():
 
 
 def test_a_loop_that_is_split_in_two_does_the_same_work():
-    half = [*LOAD, *ffmas(30)]
+    half = [*LOAD, *ffmas(60)]
     change = judged(kernel(loop(*half * 2)), kernel(loop(*half), AGAIN, loop(*half)))
     assert 0 <= change.change < 0.15
 

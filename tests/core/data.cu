@@ -1,6 +1,8 @@
 // The kernels of test_data.py.
 #include <cassert>
 
+#include <cooperative_groups.h>
+
 #define KERNEL extern "C" __global__ void
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 
@@ -77,23 +79,16 @@ KERNEL passes(float* x, int size, int count) {
     }
 }
 
-// The first block of each cluster draws a tile, and waits until both blocks have arrived on its mbarrier.
-KERNEL led(unsigned* counter, float* out, unsigned tiles) {
-    __shared__ unsigned long long taken;
-    __shared__ unsigned tile;
-    unsigned own = __cvta_generic_to_shared(&taken), first;
-    asm volatile("mapa.shared::cluster.u32 %0, %1, 0;" : "=r"(first) : "r"(own));
-    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 2;" ::"r"(own));
+// The first block of each cluster draws a tile, and the others read it from there.
+KERNEL shared_tiles(unsigned* counter, float* out, unsigned tiles) {
+    __shared__ unsigned drawn;
+    auto cluster = cooperative_groups::this_cluster();
 #pragma unroll 1
-    for (unsigned phase = 0;; phase ^= 1) {
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            tile = atomicAdd(counter, 1);
-            asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(first));
-            asm volatile("{.reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again;}"
-                         ::"r"(own), "r"(phase) : "memory");
-        }
-        __syncthreads();
+    while (true) {
+        if (cluster.thread_rank() == 0) drawn = atomicAdd(counter, 1);
+        cluster.sync();
+        unsigned tile = *cluster.map_shared_rank(&drawn, 0);
+        cluster.sync();
         if (tile >= tiles) return;
         out[tile * 256 + threadIdx.x] = 1;
     }

@@ -1,12 +1,10 @@
 from pathlib import Path
 
 import pytest
-from flow_listings import COUNT, codes, kernel, looped, steps, trace
+from flow_listings import COUNT, analysed, codes, kernel, lanes_in_shared_memory, looped, steps, trace
 
-from sassperf.cfg.loops import find_loops
 from sassperf.core.banks import SharedAccess, ideal_wavefronts, wavefronts
 from sassperf.core.setup import Setup, Tcgen05Shape
-from sassperf.core.tracer import Tracer
 from sassperf.errors import UsageError
 from sassperf.isa.kernel import Resources
 from sassperf.readers.listing import read_listing
@@ -68,12 +66,12 @@ def test_broadcasts_and_inactive_lanes(kind, size, addresses, expected, ideal):
 def test_the_unpadded_tile():
     (code,) = read_listing((SAMPLES / "tile.sm_90.sass").read_text())
     result = trace(code, threads=128)
-    assert len({id(trips) for trips in result.warps}) == 1
+    assert len(set(result.warps)) == 1
     (trip,) = result.warps[0]
     assert sum(step.access.wavefronts for step in trip if step.access) == 384
     assert sum(step.access.ideal_wavefronts for step in trip if step.access) == 48
     assert not result.assumptions
-    lanes = Tracer(code).shared_accesses(find_loops(code)[0])
+    lanes = lanes_in_shared_memory(code)
     assert sum(wavefronts(accesses[0]) for accesses in lanes.values()) == 384
 
 
@@ -165,9 +163,8 @@ def test_local_constant_and_generic_accesses():
 
 def test_the_shape_of_the_block():
     code = looped("LDS R4, [R2]", "S2R R3, SR_TID.Y; IMAD R2, R3, 0x80, RZ; LEA R2, R0, R2, 0x2")
-    loop = find_loops(code)[0]
-    assert access(Tracer(code, Setup((8, 8, 1))).trace(loop), "LDS").wavefronts == 4
-    assert codes(Tracer(code).trace(loop)) == {"block-shape"}
+    assert access(trace(code, (8, 8, 1)), "LDS").wavefronts == 4
+    assert "block-shape" in codes(analysed(code).loops[0].estimate)
 
 
 def test_a_last_warp_that_is_not_full():

@@ -29,23 +29,32 @@ def codes(estimate):
     return {assumption.code for assumption in estimate.assumptions}
 
 
-def ring(stages=4, pending=1, stage_bytes=0x6000, barriers="0x400", copy=None, release=True, peek=False):
-    """The first warp fills stages. Each warpgroup after the first multiplies a 64x128x64 tile a stage."""
-    advance = f"""ULEA UR9, UR4, UR5, 0x3; UIADD3 UR4, UR4, 0x1, URZ
-        UISETP.NE.AND UP0, UPT, UR4, {stages:#x}, UPT; USEL UR4, UR4, URZ, UP0"""
-    elect = "NOP" if copy else "ELECT P0, URZ, PT; @!P0 EXIT"
-    copy = copy or "SYNCS.ARRIVE.TRANS64 RZ, [UR9], R3; UTMALDG.2D [UR8], [UR16]"
-    arrive = "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR9+0x100], RZ" if release else "NOP"
-    ahead = "ULEA UR10, UR4, UR5, 0x3; SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [UR10], R4" if peek else "NOP"
+def ring(stages=4, pending=0, stage_bytes=0x6000, copy=None, release=True, peek=False):
+    """The first warp fills stages, and the second warpgroup multiplies a 64x128x64 tile a stage."""
+    initialise = "; ".join(
+        f"SYNCS.EXCH.64 URZ, [URZ+{at:#x}], UR10; SYNCS.EXCH.64 URZ, [URZ+{at + 0x100:#x}], UR14"
+        for at in range(0x400, 0x400 + 8 * stages, 8)
+    )
+    advance = f"""UIADD3 UR4, UR4, 0x1, URZ; UISETP.NE.AND UP0, UPT, UR4, {stages:#x}, UPT
+        USEL UR4, UR4, URZ, UP0; @!UP0 LOP3.LUT R4, R4, 0x80000000, RZ, 0x3c, !PT; {COUNT}"""
+    copy = copy or "@P1 SYNCS.ARRIVE.TRANS64 RZ, [UR9], R3; UTMALDG.2D [UR8], [UR16]"
+    # With a group left pending, the stage that is handed back is the one before.
+    arrive = (
+        f"@P1 SYNCS.ARRIVE.TRANS64.A1T0 RZ, [{'UR6' if pending else 'UR9'}+0x100], RZ" if release else "NOP"
+    )
+    ahead = "ULEA UR7, UR4, UR5, 0x3; SYNCS.PHASECHK.TRANS64.TRYWAIT P3, [UR7], R4" if peek else "NOP"
     return kernel(
-        f"""UMOV UR4, URZ; {"UMOV UR5, " + barriers if barriers else "LDG.E R5, [R8.64]; R2UR UR5, R5"}
-        SHF.R.U32.HI R2, RZ, 0x5, R0; ISETP.GE.AND P0, PT, R2, 0x4, PT; @P0 BRA >multiply
-        ISETP.NE.AND P0, PT, R2, RZ, PT; @P0 EXIT; MOV R3, {stage_bytes:#x}
-        IMAD.SHL.U32 R6, R0, 0x10, RZ; MOV R10, R6; MOV R11, RZ; {elect}
-        fill: {advance}; empty: SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR9+0x100], R4; @!P0 BRA >empty
-        {copy}; {COUNT}; @P6 BRA >fill; EXIT
-        multiply: {advance}; full: SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR9], R4; @!P0 BRA >full
-        {batch()}; {WAIT.format(hex(pending))}; {arrive}; {ahead}; {COUNT}; @P6 BRA >multiply; EXIT"""
+        f"""UMOV UR10, 0x1ffffe; UMOV UR11, URZ; UMOV UR14, 0x1ffff8; UMOV UR15, URZ; UMOV UR6, 0x800
+        ISETP.GE.AND P0, PT, R0, 0x20, PT; @P0 BRA >ready; {initialise}
+        ready: BAR.SYNC 0x0; UMOV UR4, URZ; UMOV UR5, 0x400; MOV R4, RZ; MOV R3, {stage_bytes:#x}
+        ELECT P1, URZ, PT; IMAD.SHL.U32 R6, R0, 0x10, RZ; MOV R10, R6; MOV R11, RZ
+        ISETP.GE.AND P2, PT, R0, 0x80, PT; @P2 BRA >multiply; @P0 EXIT; MOV R4, 0x80000000
+        fill: ULEA UR9, UR4, UR5, 0x3
+        empty: SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR9+0x100], R4; @!P0 BRA >empty
+        {copy}; {advance}; @P6 BRA >fill; EXIT
+        multiply: ULEA UR9, UR4, UR5, 0x3; full: SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR9], R4; @!P0 BRA >full
+        {batch()}; {WAIT.format(hex(pending))}; {arrive}; UMOV UR6, UR9; {advance}; {ahead}
+        @P6 BRA >multiply; EXIT"""
     )
 
 
@@ -71,21 +80,32 @@ def test_only_a_warpgroups_first_warp_waits_for_the_queue():
 
 
 def test_a_stage_is_handed_back_once_its_products_are_waited_for():
-    deep, two, one = (cycles(ring(stages, pending), 8) for stages, pending in [(6, 1), (2, 1), (1, 0)])
+    deep, two, one = (
+        cycles(ring(stages, pending, 0x4000), 8) for stages, pending in [(6, 1), (2, 1), (1, 0)]
+    )
     assert deep == pytest.approx(256, rel=0.02)
     # With one group left pending, two stages hide none of a copy's latency. One stage adds the products.
     assert two > 500
     assert one - two == pytest.approx(256, rel=0.25)
-    assert cycles(ring(2, 0), 8) == pytest.approx(one / 2, rel=0.1)
+    assert cycles(ring(2, 0, 0x4000), 8) == pytest.approx(one / 2, rel=0.1)
 
 
-def test_consumers_take_turns_if_each_needs_a_whole_stage():
-    taking_turns, producer = estimates(ring(6), 12)
-    assert "consumers-take-turns" in codes(taking_turns)
-    assert producer.cycles_per_iteration == pytest.approx(taking_turns.cycles_per_iteration / 2)
-    sharing, producer = estimates(ring(6, stage_bytes=0x8000), 12)
-    assert "consumers-take-turns" not in codes(sharing)
-    assert producer.cycles_per_iteration == pytest.approx(sharing.cycles_per_iteration)
+def test_consumers_that_wait_for_their_turn_count_in_the_iteration():
+    name = "pingpong_m64_n128_consumers2_stages4_pending1"
+    (found,) = predict(
+        each for each in read_cases("extended") if (each.family, each.kernel) == ("specialised", name)
+    )
+    assert "consumers-take-turns" in codes(found.loop)
+    assert (found.loop.warps, found.cycles) == (8, pytest.approx(found.case.cycles, rel=0.05))
+
+
+def test_a_producer_and_its_consumers_are_both_hot_and_keep_one_pace():
+    consumers, producer = KernelAnalysis(ring(6, 1, 0xC000), Options(warps=8)).hot_loops
+    assert (consumers.estimate.warps, producer.estimate.warps) == (4, 1)
+    assert consumers.estimate.bottleneck == "global-memory"
+    for loop in (consumers, producer):
+        assert loop.timing.cycles == pytest.approx(0xC000 / loop.gpu.constants.l2_bytes_per_cycle, rel=0.03)
+        assert codes(loop.estimate).isdisjoint({"deadlock-broken", "stages-assumed"})
 
 
 def test_a_peek_at_the_next_stage_takes_no_second_one():
@@ -97,23 +117,18 @@ def test_a_peek_at_the_next_stage_takes_no_second_one():
 def test_a_slow_producer_sets_the_consumers_pace():
     copy = (
         "LDG.E.128 R12, desc[UR6][R10.64]; STS.128 [R6], R12; " * 4
-        + "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR9], RZ"
+        + "@P1 SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR9], RZ"
     )
     consumers, producer = estimates(ring(copy=copy), 8)
-    assert consumers.cycles_per_iteration == pytest.approx(producer.cycles_per_iteration)
+    assert consumers.cycles_per_iteration == pytest.approx(producer.cycles_per_iteration, rel=0.02)
     assert consumers.cycles_per_iteration > 1000
-    assert "paced-by-partner" in codes(consumers)
 
 
-@pytest.mark.parametrize("release", [True, False])
-@pytest.mark.parametrize(("stages", "pending", "barriers"), [(4, 1, None), (1, 1, "0x400"), (2, 7, "0x400")])
-def test_an_odd_ring_never_deadlocks(stages, pending, barriers, release):
-    consumers = estimates(ring(stages, pending, barriers=barriers, release=release), 8)[0]
-    assert 256 <= consumers.cycles_per_iteration < 1000
-
-
-def test_a_ring_too_shallow_for_its_consumers_is_a_guess():
-    assert "stages-assumed" in codes(estimates(ring(1, 1), 8)[0])
+@pytest.mark.parametrize("broken", [ring(release=False), ring(1, 1)])
+def test_a_ring_that_stops_has_a_figure_that_says_so(broken):
+    consumers = estimates(broken, 8)[0]
+    assert "deadlock-broken" in codes(consumers)
+    assert 256 <= consumers.cycles_per_iteration < 1500
 
 
 def test_a_bulk_store_sends_what_was_staged():

@@ -116,7 +116,7 @@ def test_each_column_of_blocks_has_a_last_block_of_its_own(launch):
     grid = (5, 20, 1)
     found = launch("last_block", grid, Buffer(MB), Buffer(MB))
     (store,) = (each for each in found.run.program.blocks if "STG" in each.opcodes)
-    assert found.run.survey.block_counts[store.order] == prod(grid) // grid[1] * THREADS // 32
+    assert found.run.survey.counts[store.order] == prod(grid) // grid[1] * THREADS // 32
 
 
 @pytest.mark.parametrize(("nanoseconds", "period"), [(350, 512), (1000, 1024), (1200, 2048)])
@@ -141,10 +141,9 @@ def test_passes_over_more_than_l2_holds_all_come_from_dram(launch):
 
 
 def test_a_cluster_shares_the_tiles_that_its_first_block_draws(launch):
-    found = launch("led", 20, Buffer(MB), Buffer(MB), 70, cluster=(2, 1, 1))
+    found = launch("shared_tiles", 20, Buffer(MB), Buffer(MB), 70, cluster=(2, 1, 1))
     assert total(found, "STG", "executions") == pytest.approx(2 * 70 * THREADS // 32)
-    assert "peers-arrive" in codes(found)
-    assert "deadlock-broken" not in codes(found)
+    assert codes(found) == {"counter-in-order"}
 
 
 def test_two_sizes_side_by_side_are_no_offsets(launch):

@@ -7,7 +7,7 @@ from flow_listings import kernel, little_effort
 
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.core.profile import Change
-from sassperf.errors import UsageError
+from sassperf.errors import InputError, UsageError
 from sassperf.isa.kernel import Resources
 from sassperf.isa.launch import Buffer, Launch
 from sassperf.machine.catalog import load_gpu
@@ -224,6 +224,8 @@ def test_an_endless_loop_is_cut_and_reported():
         assert "launch-cut" in codes(estimate(text, 1, threads=32))
 
 
-@pytest.mark.parametrize(("threads", "expected"), [(64, {"deadlock-broken"}), (128, set())])
-def test_a_barrier_that_waits_for_more_threads_than_there_are_is_reported(threads, expected):
-    assert codes(estimate("BAR.SYNC 0x1, 0x80; FADD R8, R8, R9; EXIT", 1, threads=threads)) == expected
+def test_a_barrier_that_waits_for_more_threads_than_there_are_gives_no_figure():
+    text = "BAR.SYNC 0x1, 0x80; FADD R8, R8, R9; EXIT"
+    assert not codes(estimate(text, 1, threads=128))
+    with pytest.raises(InputError, match="deadlocks, so it has no time: warps wait for ever at 0x"):
+        estimate(text, 1, threads=64)

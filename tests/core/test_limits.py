@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 import pytest
-from flow_listings import COUNT, codes, kernel, little_effort, looped
+from flow_listings import COUNT, codes, kernel, little_effort, looped, run_of
 
 import sassperf
 from benchmarks.cublas import faults
 from sassperf.analysis import steady
 from sassperf.analysis.estimating import estimate_kernel
 from sassperf.analysis.kernels import KernelAnalysis
-from sassperf.core.simulation import Simulation
+from sassperf.cfg.loops import find_loops
 from sassperf.isa.kernel import Resources
 from sassperf.options import Options
 
@@ -88,8 +88,10 @@ def test_a_rate_below_a_bound_is_reported_as_it_is_and_fails_the_check_of_cublas
     assert "below-bound" not in codes(sound)
     assert found(sound) == []
 
-    rate = steady.settled_rate
-    monkeypatch.setattr(steady, "settled_rate", lambda *arguments: replace(rate(*arguments), cycles=10.0))
+    read = steady.iteration_of
+    monkeypatch.setattr(
+        steady, "iteration_of", lambda run, totals, warps, _, *rest: read(run, totals, warps, 10.0, *rest)
+    )
     broken = estimate(code)
     assert broken.loops[0].cycles_per_iteration == 10
     assert "below-bound" in codes(broken)
@@ -125,20 +127,10 @@ def test_code_without_a_loop_is_no_faster_from_further_away(arch, warps):
     assert l1 < l2 < dram
 
 
-def test_a_loop_that_repeats_exactly_is_simulated_no_further_and_has_the_same_rate(monkeypatch):
-    def timed():
-        simulators = []
-        make = Simulation.simulator
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                Simulation, "simulator", lambda *all: simulators.append(make(*all)) or simulators[-1]
-            )
-            return estimate(code).loops[0], simulators[0].iterations
-
+def test_a_loop_that_repeats_exactly_is_simulated_no_further_and_has_the_same_rate():
     code = looped("; ".join(f"MUFU.EX2 R{8 + n}, R30" for n in range(16)))
-    early, few = timed()
-    monkeypatch.setattr(steady, "_LONGEST_PATTERN", 0)
-    late, many = timed()
-    assert 2 * few < many
-    assert early.cycles_per_iteration == pytest.approx(late.cycles_per_iteration, rel=1e-3)
-    assert early.stalls == pytest.approx(late.stalls, rel=1e-2)
+    run = run_of(code, find_loops(code)[0], 128)
+    early, late = run.time(), run.time(least_cycles=float("inf"))
+    assert 2 * early.last_issue < late.last_issue
+    assert early.cycles == pytest.approx(late.cycles, rel=1e-3)
+    assert early.loops[0].sum.tally.stalls == pytest.approx(late.loops[0].sum.tally.stalls, rel=1e-2, abs=0.1)

@@ -1,13 +1,13 @@
 from pathlib import Path
 
 import pytest
-from flow_listings import COUNT, codes, kernel, looped, steps, trace
+from flow_listings import COUNT, analysed, codes, kernel, looped, steps, trace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sassperf.analysis.details import details_of
+from sassperf.analysis.estimating import estimate_kernel
 from sassperf.cfg.loops import find_loops
-from sassperf.core.setup import Setup
-from sassperf.core.tracer import Tracer
 from sassperf.readers.listing import read_listing
 
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -43,7 +43,7 @@ def test_the_sample_main_loop_comes_before_its_set_up_loop():
 def test_waits_and_closing_branches_are_not_loops(text):
     code = kernel(text, start="")
     assert find_loops(code) == ()
-    assert len(Tracer(code).straight_line().warps) == 4
+    assert estimate_kernel(analysed(code)).straight_line.addresses[:1] == (0,) * bool(code.instructions)
 
 
 def test_a_failed_try_is_a_wait_outside_the_loop():
@@ -128,15 +128,15 @@ def test_the_slow_path_of_division_is_cold_but_is_the_longest():
         done: {COUNT}; @P6 BRA >top; EXIT
         slow: MUFU.RCP R3, R4; {f"{WORK};" * 9} RET.REL.NODEC R2 0x0"""
     )
-    tracer, loop = Tracer(code), find_loops(code)[0]
-    assert not steps(tracer.trace(loop), "CALL")
-    assert codes(tracer.trace(loop)) == {"slow-path-cold"}
-    assert [len(steps(path, "FFMA")) for path in tracer.extremes(loop)] == [0, 9]
+    assert not steps(trace(code), "CALL")
+    assert codes(trace(code)) == {"slow-path-cold"}
+    assert [len(steps(trace(code, path=path), "FFMA")) for path in ("shortest", "longest")] == [0, 9]
+    assert [each.path for each in details_of(analysed(code).loops[0]).paths] == ["shortest", "longest"]
 
 
 def test_a_loop_with_one_path_has_no_extremes():
     code = looped(WORK)
-    assert Tracer(code).extremes(find_loops(code)[0]) is None
+    assert not details_of(analysed(code).loops[0]).paths
 
 
 def test_a_test_for_a_huge_float_fails():
@@ -168,7 +168,7 @@ def test_warps_and_lanes_follow_their_indices():
     result = trace(looped(f"ISETP.GE.AND P0, PT, R0, 0x28, PT; @P0 BRA >on; {WORK}; on: NOP"), threads=128)
     assert [[step.lanes for step in steps(result, "FFMA", warp)] for warp in range(4)] == [[32], [8], [], []]
     assert [steps(result, "BRA", warp)[0].taken for warp in range(4)] == [False, False, True, True]
-    assert result.warps[2] is result.warps[3]
+    assert result.warps[2] == result.warps[3]
 
 
 def test_work_done_every_eighth_trip():
@@ -192,13 +192,13 @@ def test_inner_loops_in_the_outer_trip(limit, parameters, trips, guesses):
         f"MOV R2, RZ; in: {WORK}; IADD3 R2, R2, 0x1, RZ; ISETP.LT.AND P0, PT, R2, {limit}, PT; @P0 BRA >in"
     )
     outer = next(loop for loop in find_loops(code) if not loop.depth)
-    result = Tracer(code, Setup(parameters=parameters)).trace(outer)
+    result = trace(code, loop=outer, parameters=parameters)
     assert (len(steps(result, "FFMA")), codes(result)) == (trips, guesses)
 
 
 def test_straight_line_code_passes_its_bounds_check():
     code = kernel(f"ISETP.GE.AND P0, PT, R0, R250, PT; @P0 EXIT; {WORK}; EXIT; end: BRA >end")
-    (trip,) = Tracer(code).straight_line().warps[0]
+    (trip,) = trace(code).warps[0]
     assert [step.instruction.operation.opcode for step in trip[-3:]] == ["EXIT", "FFMA", "EXIT"]
 
 
@@ -237,34 +237,31 @@ STATEMENTS = (
     st.lists(st.tuples(st.sampled_from(STATEMENTS), st.integers(0, 15)), min_size=1, max_size=16),
     st.booleans(),
 )
-def test_any_control_flow_can_be_traced(lines, whole):
+def test_any_control_flow_has_figures(lines, whole):
     text = ";".join(
         f"l{n}: {each.replace('TARGET', f'l{to % len(lines)}')}" for n, (each, to) in enumerate(lines)
     )
     code = kernel(text) if whole else kernel(text, start="")
-    tracer = Tracer(code, Setup((64, 1, 1)))
-    assert all(tracer.straight_line().warps)
-    for loop in find_loops(code):
-        for result in (tracer.trace(loop), *(tracer.extremes(loop) or ()), *tracer.partners(loop)):
-            assert any(result.warps)
-            assert all(trip for trips in result.warps for trip in trips)
-        firsts = {trip[0].instruction.address for trips in tracer.trace(loop).warps for trip in trips}
-        assert firsts == {loop.header}
+    analysis = analysed(code, block=(64, 1, 1))
+    assert analysis.typical.cycles > 0
+    for loop in analysis.loops:
+        assert loop.estimate.cycles_per_iteration > 0
+        assert all(each.cycles_per_iteration > 0 for each in details_of(loop).paths)
+        assert {each[0].instruction.address for each in loop.iterations} == {loop.loop.header}
 
 
 @pytest.mark.parametrize("sample", ["tile.sm_90.sass", "scalar.sm_80.sass", "hgemm.sm_90.sass"])
-def test_a_trace_does_not_depend_on_those_before_it(sample):
+def test_a_figure_does_not_depend_on_those_before_it(sample):
     for code in read_listing((SAMPLES / sample).read_text()):
-        tracer = Tracer(code)
-        for loop in find_loops(code):
-            assert tracer.trace(loop) == Tracer(code).trace(loop)
+        for loop in analysed(code).loops:
+            assert loop.timing == analysed(code, loop=loop.loop.start).loops[0].timing
 
 
 def _outer_loop_comes_first(test, **launch):
     inner = f"inner: {WORK}; {WORK}; {WORK}; @P5 BRA >inner"
     code = looped(f"{DATA}; {test}; {inner}; on: {WORK}")
-    first, _ = Tracer(code, Setup(**launch)).loops
-    return first.depth == 0
+    first, _ = analysed(code, **launch).loops
+    return first.loop.depth == 0
 
 
 def test_a_loop_for_special_operands_does_not_come_first():

@@ -3,28 +3,22 @@
 import re
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from math import isfinite
 
 import pytest
-from flow_listings import looped, trace
+from flow_listings import analysed, kernel, looped
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpus.cases import read_cases
-from sassperf.analysis.bounds import loads_of
 from sassperf.analysis.kernels import KernelAnalysis
-from sassperf.analysis.steady import settled_rate, time_loop
-from sassperf.core.simulation import Simulation
-from sassperf.core.trace import Access, Step, Trace
-from sassperf.core.workload import Workload
-from sassperf.isa.instruction import Control, Instruction
-from sassperf.isa.matrix import matrix_of
+from sassperf.isa.instruction import Control
 from sassperf.machine.catalog import load_gpu
 from sassperf.options import Options
 from sassperf.readers.inputs import read_inputs
-from sassperf.readers.operations import parse_operation
 from sassperf.readers.options import ReadOptions
 
 H100 = load_gpu("h100-sxm")
@@ -47,28 +41,29 @@ ARITHMETIC = [
     "HMMA.16816.F32 {D}, {A}^, {B}^, {C}",
     "UIADD3 UR4, UR5, 0x1, URZ",
 ]
-QUEUED = {
-    "MUFU.EX2 {d}, {a}": None,
-    "LDS {d}, [{a}]": Access("shared", 4, 1, 1),
-    "LDS.128 {D}, [{a}]": Access("shared", 16, 8, 4),
-    "STS [{a}], {b}": Access("shared", 4, 2, 1),
-    "LDG.E {d}, [{A}.64]": Access("global", 4, sectors=4, lines=1),
-    "STG.E [{A}.64], {b}": Access("global", 4, sectors=4, lines=1),
-    "BAR.SYNC 0x0": None,
-}
+QUEUED = [
+    "MUFU.EX2 {d}, {a}",
+    "LDS {d}, [R2]",
+    "LDS.128 {D}, [R3]",
+    "STS [R3], {b}",
+    "LDG.E {d}, [R4.64]",
+    "STG.E [R4.64], {b}",
+    "BAR.SYNC 0x0",
+]
+ADDRESSES = "SHF.L.U32 R2, R0, 0x2, RZ; SHF.L.U32 R3, R0, 0x5, RZ; MOV R4, R2; MOV R5, 0x7f00"
 QUADS = range(8, 40, 4)
 
 
 @st.composite
 def statements(draw):
-    form = draw(st.sampled_from(ARITHMETIC + list(QUEUED)))
+    form = draw(st.sampled_from(ARITHMETIC + QUEUED))
     names = {name: f"R{draw(st.integers(8, 15))}" for name in "abcd"}
     names |= {name: f"R{draw(st.sampled_from(QUADS))}" for name in "ABCD"}
     text = form.format(**names).replace("^", draw(st.sampled_from(["", ".reuse"])))
     scoreboard = draw(st.sampled_from([None, 0, 1])) if form in QUEUED and "{d}" in form.lower() else None
     stall = draw(st.sampled_from([1, 1, 1, 2, 4, 6]))
     control = Control(stall, draw(st.booleans()), scoreboard, None, draw(st.sampled_from([0, 0, 1, 2])))
-    return text, control, QUEUED.get(form)
+    return text, control
 
 
 bodies = st.lists(statements(), min_size=1, max_size=24)
@@ -76,44 +71,39 @@ warp_counts = st.sampled_from([1, 3, 4, 8, 13])
 gpus = st.sampled_from(["sm_90", "sm_90", "sm_80", "sm_86"]).map(lambda arch: load_gpu(arch=arch))
 
 
-def workload(body, warps):
+def loop_of(body, warps, gpu=H100):
     """One block that runs these statements and branches back, with no regard for their dependencies."""
-    steps = []
-    for position, (text, control, access) in enumerate(body):
-        operation = parse_operation(text)
-        instruction = Instruction(16 * position, operation, control)
-        steps.append(Step(instruction, access=access, matrix=matrix_of(operation)))
-    steps.append(Step(Instruction(16 * len(body), parse_operation("BRA 0x0"), Control(5), 0), taken=True))
-    return Workload(Trace(((tuple(steps),),) * warps), warps)
+    texts = "; ".join([*(text for text, _ in body), "@P5 BRA >top"])
+    code = kernel(f"{ADDRESSES}; top: {texts}", arch=gpu.arch)
+    controls = [*(control for _, control in body), Control(5)]
+    controls = [Control(6)] * (len(code.instructions) - len(controls)) + controls
+    scheduled = (
+        each._replace(control=control) for each, control in zip(code.instructions, controls, strict=True)
+    )
+    return analysed(replace(code, instructions=tuple(scheduled)), gpu=gpu.name, warps=warps).loops[0]
 
 
 def unrolled(body):
     return body * (48 // len(body))
 
 
-def raw(work, gpu):
-    """The simulated rate from one start, and the bounds."""
-    simulation = Simulation(work, gpu)
-    return settled_rate(simulation, simulation.simulator()), loads_of(simulation).bounds
-
-
-def beaten(work, gpu):
-    rate, bounds = raw(work, gpu)
+def beaten(loop):
+    cycles, bounds = loop.timing.cycles, loop.timing.bounds
     least = {
         name: bound * (1 - (L2_SLACK if name == "global-memory" else SLACK)) for name, bound in bounds.items()
     }
-    return {name: bounds[name] / rate.cycles for name in bounds if rate.cycles < least[name]}
+    return {name: bounds[name] / cycles for name in bounds if cycles < least[name]}
 
 
 @seeded
 @given(bodies, st.sampled_from([1, 3, 4, 8, 12]), gpus)
 def test_the_simulation_beats_no_bound(body, warps, gpu):
     """Unrolled, because in a loop of a few instructions the memory queues are still filling at the end."""
-    assert not beaten(workload(unrolled(body), warps), gpu)
+    assert not beaten(loop_of(unrolled(body), warps, gpu))
 
 
 def test_the_simulation_beats_no_bound_where_schedulers_have_unequal_shares():
-    assert not beaten(workload([("MUFU.EX2 R8, R9", Control(), None)] * 8, 5), H100)
+    assert not beaten(loop_of([("MUFU.EX2 R8, R9", Control())] * 8, 5))
 
 
 @seeded
@@ -123,30 +113,30 @@ def test_renaming_registers_within_their_banks_changes_nothing(body, warps, gpu,
 
     def rename(match):
         quad, offset = divmod(int(match[1]), 4)
-        return f"R{quads[quad] + offset}"
+        return f"R{quads[quad] + offset}" if quad > 1 else match[0]
 
     renamed = [(re.sub(r"\bR(\d+)", rename, text), *rest) for text, *rest in body]
-    assert time_loop(workload(renamed, warps), gpu) == time_loop(workload(body, warps), gpu)
+    assert loop_of(renamed, warps, gpu).timing == loop_of(body, warps, gpu).timing
 
 
 def test_renaming_across_banks_does_change_the_time():
-    spread, crowded = ([(f"FFMA R8, R10, R{b}, R14", Control(), None)] * 32 for b in (13, 12))
-    assert time_loop(workload(crowded, 4), H100).cycles > 1.3 * time_loop(workload(spread, 4), H100).cycles
+    spread, crowded = ([(f"FFMA R8, R10, R{b}, R14", Control())] * 32 for b in (13, 12))
+    assert loop_of(crowded, 4, H100).timing.cycles > 1.3 * loop_of(spread, 4, H100).timing.cycles
 
 
 @settings(seeded, max_examples=15)
 @given(bodies, bodies, warp_counts)
 def test_a_result_does_not_depend_on_what_ran_before(body, other, warps):
-    first = time_loop(workload(body, warps), H100, record=True)
-    time_loop(workload(other, warps), H100)
-    assert time_loop(workload(body, warps), H100, record=True) == first
+    first = loop_of(body, warps, H100).recorded()[0]
+    assert loop_of(other, warps).timing
+    assert loop_of(body, warps, H100).recorded()[0] == first
 
 
 @seeded
 @given(bodies, warp_counts, gpus)
 def test_every_cycle_of_a_warp_is_an_issue_or_a_stall(body, warps, gpu):
     by_warp = defaultdict(list)
-    for issue in time_loop(workload(body, warps), gpu, record=True).issues:
+    for issue in loop_of(body, warps, gpu).recorded()[0]:
         by_warp[issue.warp].append(issue)
     assert by_warp
     for issues in by_warp.values():
@@ -172,21 +162,21 @@ FAMILIES = ["apps", "gemm_mma", "gemm_simt", "memory", "mixed", "mma", "pipes", 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_compiled_loop_beats_no_bound(family):
     for loop in compiled(family):
-        assert not beaten(loop.workload, loop.gpu)
+        assert not beaten(loop)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_compiled_loop_is_no_faster_than_its_recurrence(family):
     for loop in compiled(family):
-        assert raw(loop.workload, loop.gpu)[0].cycles >= (1 - SLACK) * loop.recurrence.cycles
+        assert loop.timing.cycles >= (1 - SLACK) * loop.recurrence.cycles
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_stalls_and_issues_add_up_to_an_iteration(family):
     """Stalls are a mean and the cycles a slope, so the two differ a little."""
     for loop in compiled(family):
-        rate, _ = raw(loop.workload, loop.gpu)
-        assert sum(rate.stalls.values()) + len(loop.first_iteration) == pytest.approx(rate.cycles, rel=0.03)
+        rate = loop.timing
+        assert sum(rate.stalls.values()) + loop.estimate.instructions == pytest.approx(rate.cycles, rel=0.03)
 
 
 ODD = [
@@ -207,22 +197,22 @@ ODD = [
 @pytest.mark.parametrize("warps", [1, 5, 64])
 @pytest.mark.parametrize("body", ODD)
 def test_an_odd_loop_ends(body, warps):
-    timing = time_loop(Workload(trace(looped(body), threads=32 * min(warps, 32)), warps), H100, record=True)
-    assert isfinite(timing.cycles)
-    assert timing.issues
+    loop = analysed(looped(body), warps=warps).loops[0]
+    assert isfinite(loop.timing.cycles)
+    assert loop.recorded()[0]
 
 
-@pytest.mark.parametrize("warps", [1, 33, 64])
-def test_a_loop_of_one_instruction_takes_its_branches(warps):
+@pytest.mark.parametrize("warps", [1, 31, 64])
+def test_a_loop_of_two_instructions_takes_its_branches(warps):
     constants = H100.constants
     least = max(constants.taken_branch, constants.taken_branch_interval * (warps // constants.schedulers))
-    assert least <= raw(workload([], warps), H100)[0].cycles / (1 - SLACK) <= 2 * least
+    assert least <= loop_of([("NOP", Control())], warps).timing.cycles / (1 - SLACK) <= 2 * least
 
 
 def test_a_scoreboard_that_nothing_sets_holds_nobody_up():
-    free = ("FADD R8, R9, R10", Control(), None)
-    waiting = (free[0], free[1]._replace(wait_mask=0b111111), None)
-    assert raw(workload([waiting], 4), H100) == raw(workload([free], 4), H100)
+    free = ("FADD R8, R9, R10", Control())
+    waiting = (free[0], free[1]._replace(wait_mask=0b111111))
+    assert loop_of([waiting], 4).timing == loop_of([free], 4).timing
 
 
 def test_loaded_registers_take_cycles_from_the_special_unit():

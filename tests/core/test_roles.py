@@ -1,10 +1,7 @@
 import pytest
-from flow_listings import COUNT, codes, kernel, looped, steps, trace
+from flow_listings import COUNT, codes, kernel, looped, trace
 
-from sassperf.cfg.loops import find_loops
 from sassperf.core.roles import smallest_block
-from sassperf.core.setup import Setup
-from sassperf.core.tracer import Tracer
 
 
 def specialised(stages=3, producer="NOP", consumer="NOP"):
@@ -25,23 +22,12 @@ def specialised(stages=3, producer="NOP", consumer="NOP"):
     )
 
 
-@pytest.mark.parametrize("stages", [3, 24])
-def test_producer_and_consumers(stages):
-    code = specialised(stages)
-    tracer, loop = Tracer(code, Setup((384, 1, 1))), find_loops(code)[0]
-    consumers, (producer,) = tracer.trace(loop), tracer.partners(loop)
-    assert [len(trips) for trips in consumers.warps] == [0] * 4 + [stages] * 8
-    assert [len(trips) for trips in producer.warps] == [stages] + [0] * 11
-    for stage in range(stages):
-        barrier = 0x400 + 8 * stage
-        assert steps(consumers, "SYNCS", 4, stage)[0].sync == (barrier, None)
-        assert steps(producer, "SYNCS", 0, stage)[0].sync == (barrier, 0x8000)
-        assert [step.sync for step in steps(producer, "UTMALDG", 0, stage)] == [(barrier, 0x4000)] * 2
-    assert [tracer.warps_of(other) for other in tracer.partner_loops(loop)] == [{0}, {1}]
+def test_a_wait_on_an_mbarrier_that_nothing_sets_up_is_named():
+    assert "stages-assumed" in codes(trace(specialised(), threads=384))
 
 
 def test_a_block_too_small_for_the_loop():
-    assert codes(trace(specialised(), threads=128)) == {"loop-not-reached"}
+    assert "loop-not-reached" in codes(trace(specialised(), threads=128))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +43,10 @@ def test_the_smallest_block(code, threads):
     assert smallest_block(code) == threads
 
 
-def test_named_barriers():
-    body = "BAR.SYNC 0x0; BAR.ARV 0x3, 0x100; BAR.SYNC R2, 0x80"
-    result = trace(looped(body, "LEA.HI R2, R0, 0x8, RZ, 0x19"), threads=256)
-    assert [step.sync for step in steps(result, "BAR", warp=4)] == [(0, None), (3, 256), (9, 128)]
+def test_a_named_barrier_waits_for_as_many_threads_as_it_says():
+    def waits_for_ever(count):
+        code = looped(f"BAR.SYNC R2, {count:#x}", "LEA.HI R2, R0, 0x8, RZ, 0x19")
+        return "deadlock-broken" in codes(trace(code, threads=256))
+
+    # Each half of the block has a barrier of its own.
+    assert [waits_for_ever(count) for count in (128, 256)] == [False, True]

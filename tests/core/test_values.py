@@ -1,11 +1,8 @@
 """Integer code is evaluated as the hardware does it: an address shows each thread's value."""
 
 import pytest
-from flow_listings import looped
+from flow_listings import lanes_in_shared_memory, looped, trace
 
-from sassperf.cfg.loops import find_loops
-from sassperf.core.setup import Setup
-from sassperf.core.tracer import Tracer
 from sassperf.readers.inputs import read_inputs
 from sassperf.readers.options import ReadOptions
 from sassperf.readers.tools import find_tools
@@ -23,7 +20,7 @@ def signed(word):
 
 def addresses(code):
     """A shared address has 24 bits, so one store shows the lower half of a word and the next its upper."""
-    stores = Tracer(code, Setup((THREADS, 1, 1))).shared_accesses(find_loops(code)[0]).values()
+    stores = lanes_in_shared_memory(code, THREADS).values()
     lower, upper = ([address for warp in store[:2] for address in warp.addresses] for store in stores)
     return [high << 16 | low & 0xFFFF for low, high in zip(lower, upper, strict=True)]
 
@@ -101,7 +98,7 @@ def test_between_lanes(text):
 )
 def test_what_has_no_rule_becomes_data(text):
     code = looped("STS.U8 [R2], RZ", f"{OPERANDS}; {text}")
-    (guess,) = Tracer(code).trace(find_loops(code)[0]).assumptions
+    (guess,) = trace(code, 128).assumptions
     assert guess.code == "data-dependent-address"
 
 

@@ -3,9 +3,9 @@ from running import SAMPLES
 
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.core.banks import SharedAccess
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.lint import repairs
-from sassperf.lint.editing import edited_iteration
+from sassperf.lint.editing import remove
 from sassperf.lint.layouts import Padding, cures_for
 from sassperf.machine.catalog import load_gpu
 from sassperf.options import Options
@@ -18,8 +18,10 @@ def controls_without(opcode, *lines):
     code = [f"[{control}] /*{16 * n:04x}*/ {text} ;" for n, (control, text) in enumerate(lines)]
     (kernel,) = read_listing("\n".join(["code for sm_90", "Function : k", *code]))
     iteration = tuple(map(Step, kernel.instructions))
-    kept = [None if step.instruction.operation.opcode == opcode else step for step in iteration]
-    return [step.instruction.control for step in edited_iteration(iteration, kept, H100)]
+    change = remove(
+        [iteration], H100, [each for each in kernel.instructions if each.operation.opcode == opcode]
+    )
+    return [new.control for each in kernel.instructions if (new := change.replaced.get(each.address, each))]
 
 
 def test_a_removed_instruction_leaves_the_latency_that_it_covered():
@@ -55,15 +57,17 @@ def test_a_wait_for_a_removed_load_does_not_catch_another_on_its_scoreboard():
     assert [control.wait_mask for control in controls] == [0, 0, 1]
 
 
-def test_a_repair_with_nothing_to_mend_gives_the_same_workload():
+def test_a_repair_with_nothing_to_mend_changes_nothing():
     kernel = next(iter(read_listing((SAMPLES / "tile.sm_90.sass").read_text())))
-    workload = KernelAnalysis(kernel, Options(warps=4)).hot_loops[0].workload
-    assert repairs.without_spills(workload, H100) is workload
-    assert repairs.without_barriers(workload, H100) is workload
-    assert repairs.with_l1_hits(workload) is workload
-    fixed = repairs.without_bank_conflicts(workload)
-    assert fixed is not workload
-    assert repairs.without_bank_conflicts(fixed) is fixed
+    loop = KernelAnalysis(kernel, Options(warps=4)).hot_loops[0]
+    assert not repairs.without_spills(loop.iterations, H100)
+    assert not repairs.without_barriers(loop.iterations, H100)
+    assert not repairs.with_l1_hits(loop.iterations)
+    assert (
+        loop.iteration.conflicts
+        > 0
+        == loop.what_if(repairs.without_bank_conflicts(loop.iterations)).conflicts
+    )
 
 
 @pytest.mark.parametrize(("size", "pitch"), [(4, 128), (4, 256), (8, 256), (16, 512)])

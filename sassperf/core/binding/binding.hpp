@@ -14,6 +14,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "../interp/inputs.hpp"
+#include "../unknowns/guesses.hpp"
 
 namespace sassperf {
 
@@ -29,14 +30,13 @@ struct Encoded {
 
 // From an isa.instruction.Instruction, with its operation as Python has encoded it.
 Instruction instruction_from(nb::handle encoded, nb::handle instruction);
-// Each as (code, address, doubt).
+// Each as (code, address, taint).
 std::vector<std::tuple<Guess, i64, u64>> listed(const Guesses& guesses);
 // Throws std::invalid_argument for sizes that no GPU has.
 const Inputs& checked(const Inputs& inputs);
 
 void bind_code(nb::module_& module);
-void bind_tracer(nb::module_& module);
-void bind_simulator(nb::module_& module);
+void bind_machine(nb::module_& module);
 void bind_launch(nb::module_& module);
 
 }  // namespace sassperf

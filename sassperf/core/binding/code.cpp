@@ -1,4 +1,6 @@
 // The module, and the decoded code that Python hands to it.
+#include <nanobind/ndarray.h>
+
 #include "../program.hpp"
 #include "binding.hpp"
 
@@ -106,7 +108,7 @@ const Inputs& checked(const Inputs& inputs) {
         double product = double(sizes[0]) * sizes[1] * sizes[2];
         return product >= 1 && product <= most;
     };
-    if (!within(inputs.block, 1 << 16) || !within(inputs.cluster, 1 << 10) ||
+    if (!within(inputs.block, 1 << 16) || !within(inputs.cluster, 32) ||
         (inputs.grid && !within(*inputs.grid, 0x1p63))) {
         throw std::invalid_argument("the block, the cluster or the grid is empty or too large");
     }
@@ -120,6 +122,7 @@ void bind_code(nb::module_& module) {
     SASSPERF_BIND_ENUM(Space, SASSPERF_SPACES)
     SASSPERF_BIND_ENUM(OperandKind, SASSPERF_OPERAND_KINDS)
     SASSPERF_BIND_ENUM(Ending, SASSPERF_ENDINGS)
+    SASSPERF_BIND_ENUM(PathChoice, SASSPERF_PATHS)
     SASSPERF_BIND_ENUM(Guess, SASSPERF_GUESSES)
     module.attr("SHARED_WINDOW") = kSharedWindow;
     module.attr("LOCAL_WINDOW") = kLocalWindow;
@@ -163,16 +166,21 @@ void bind_code(nb::module_& module) {
     nb::class_<Program>(module, "Program").def("__init__", &make_program);
 
     using Bound = Inputs;
+    // clang-format off
 #define SASSPERF_INPUTS(X) \
-    X(block)               \
-    X(cluster)             \
-    X(words)               \
-    X(stand_ins)           \
-    X(first_parameter)     \
-    X(banks)               \
-    X(buffers) X(ends) X(ordered_indices) X(branches) X(default_iterations) X(iterations) X(flagged) X(grid)
+    X(block) X(grid) X(cluster) X(words) X(stand_ins) X(first_parameter) X(banks) X(buffers) X(ends) X(branches) \
+    X(resident_clusters) X(retry_conflicts) X(ordered_indices) X(hot_share) X(default_iterations) X(long_segment_share) X(path) \
+    X(iterations) X(flagged)
+    // clang-format on
     nb::class_<Inputs>(module, "Inputs")
         .def(nb::init<>()) SASSPERF_INPUTS(SASSPERF_MEMBER)
+        .def(
+            "add_contents",
+            [](Inputs& self, u64 address, nb::ndarray<const u8, nb::ndim<1>, nb::c_contig> bytes) {
+                self.contents.push_back({address, bytes.size(), bytes.data()});
+            },
+            "address"_a, "bytes"_a.noconvert(), nb::keep_alive<1, 3>(),
+            nb::sig("def add_contents(self, address: int, bytes: memoryview) -> None"))
         .def("set_odds",
              [](Inputs& self, i32 block, double jump, double fall) { self.odds[block] = {jump, fall}; })
         .def("set_access", [](Inputs& self, u32 instruction, u16 wavefronts, u16 sectors, u16 lines) {
@@ -186,8 +194,11 @@ void bind_code(nb::module_& module) {
 NB_MODULE(_native, module) {
     // Caches of decoded operations live until the interpreter ends.
     nanobind::set_leak_warnings(false);
+    // Python only notes a signal, and runs its handler here.
+    sassperf::check_for_interrupt = [] {
+        if (PyErr_CheckSignals()) throw nanobind::python_error();
+    };
     sassperf::bind_code(module);
-    sassperf::bind_tracer(module);
-    sassperf::bind_simulator(module);
+    sassperf::bind_machine(module);
     sassperf::bind_launch(module);
 }

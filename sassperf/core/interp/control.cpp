@@ -4,7 +4,7 @@
 namespace sassperf {
 namespace {
 
-// Loops around and inside a traced loop are cut short.
+// Loops before and inside a goal are cut short.
 constexpr u64 kMostInnerIterations = 64;
 constexpr u64 kMostSteps = 4096;
 constexpr u64 kMostEarlierTasks = 2000;
@@ -18,46 +18,45 @@ void join(std::vector<Warp::Path>& paths, i32 block, Mask mask) {
 
 }  // namespace
 
-Warp::Warp(BlockState& block, u32 number)
-    : registers(block.execution.inputs, block.log),
-      block_(block),
-      program_(block.execution.program),
-      inputs_(block.execution.inputs),
-      number_(number) {}
+Warp::Warp(ClusterState& cluster, Block& own_block, u32 own_number)
+    : block(own_block),
+      number(own_number),
+      registers(cluster.execution.inputs, cluster.log),
+      cluster_(cluster),
+      program_(cluster.execution.program),
+      inputs_(cluster.execution.inputs),
+      unknowns_(cluster.execution.unknowns) {}
 
-void Warp::start(const Sizes& block_index, i32 entry) {
-    u32 lanes = std::min<u32>(kWarpSize, inputs_.threads() - number_ * kWarpSize);
-    registers.reset(block_index, number_, kAllLanes >> (kWarpSize - lanes));
+void Warp::start(i32 entry) {
+    u32 lanes = std::min<u32>(kWarpSize, inputs_.threads() - number * kWarpSize);
+    registers.reset(inputs_.block_index(cluster_.number, block.rank), number,
+                    kAllLanes >> (kWarpSize - lanes));
     stack.clear();
     passed_.clear();
-    arrived = 0;
+    course = cluster_.goal ? Course::approaching : Course::free;
     frames.assign(1, {});
     frames[0].function = entry;
-    frames[0].steered = approaching();
+    frames[0].steered = cluster_.goal.has_value();
     frames[0].pending.push_back({entry, registers.live});
     current_.block = previous_ = kNowhere;
     awaited_ = cluster_signal_ = kNoSignal;
-    released_ = false;
+    released_ = try_failed_ = goal_ended_ = false;
     tried_.reset();
-    work_ = 0;
-    status = Status::iterated;
-}
-
-void Warp::start_iteration() {
-    frames.assign(1, {});
-    frames[0].loop = block_.steering->loop;
-    registers.live = arrived;
-    if (arrived) frames[0].pending.push_back({program_.loops[frames[0].loop].header, arrived});
-    current_.block = previous_ = kNowhere;
-    work_ = 0;
-    status = Status::iterated;
+    instructions = 0;
+    work_ = arrived_ = 0;
+    status = Status::running;
 }
 
 Warp::Status Warp::run() {
+    set_course(course);
     while (true) {
         if (current_.block == kNowhere) {
+            if (frames.back().pending.empty() && frames.size() == 1) {
+                if (!arrived_) break;
+                bool first = course == Course::approaching, goes_round = go_round_goal();
+                if (!first || !goes_round) return status = goes_round ? Status::iterated : Status::parked;
+            }
             if (frames.back().pending.empty()) {
-                if (frames.size() == 1) break;
                 if (end_frame()) return status = Status::iterated;
                 continue;
             }
@@ -66,15 +65,15 @@ Warp::Status Warp::run() {
         if (!run_tasks()) return status = Status::blocked;
         if (!leave_block()) return status = Status::parked;
         // An irreducible flow can go round without a loop's back edge.
-        if (block_.cut && ++work_ > kMostSteps) break;
-        if (++serials_ % kMostSteps == 0) return status = Status::iterated;
+        if (cluster_.cut && ++work_ > kMostSteps) break;
+        if (++serials_ % kMostSteps == 0) return status = Status::running;
     }
-    if (!block_.steering) block_.sync.exit();
+    cluster_.sync.exit(block.rank);
     return status = Status::done;
 }
 
 void Warp::release() {
-    if (awaited_ != kNoSignal) return block_.sync.force(awaited_);
+    if (awaited_ != kNoSignal) return cluster_.sync.force(awaited_);
     released_ = true;
 }
 
@@ -82,29 +81,33 @@ void Warp::release() {
 bool Warp::next_block() {
     Frame& frame = frames.back();
     auto first = std::ranges::min_element(frame.pending, {}, &Path::block);
-    if (frame.steered && first->block == program_.loops[block_.steering->loop].header) {
-        arrived |= first->mask;
+    if (frame.steered && first->block == program_.loops[cluster_.goal->loop].header) {
+        arrived_ |= first->mask;
         frame.pending.erase(first);
         return false;
     }
-    if (i32 loop = program_.child_holding(frame.loop, first->block); loop != kNowhere)
-        return enter_loop(loop), false;
+    if (i32 loop = program_.child_holding(frame.loop, first->block); loop != kNowhere) {
+        enter_loop(loop);
+        return false;
+    }
     current_ = *first;
     frame.pending.erase(first);
-    const BasicBlock& block = program_.blocks[current_.block];
+    const BasicBlock& code = program_.blocks[current_.block];
     task_ = 0;
-    recorded_ = block.first;
-    block_.counts[current_.block] += 1;
-    block_.instructions += block.size();
-    block_.log.signature = mix(block_.log.signature, u64{current_.mask} << 32 | current_.block);
-    u64 work = is_recording() ? block.size() : block_.slice.tasks[current_.block].size() + !approaching();
-    work_ += block_.cut ? 0 : work;
-    block_.work += std::max<u64>(work, 1);
-    if (is_recording() && previous_ != kNowhere) {
+    recorded_ = code.first;
+    cluster_.counts[current_.block] += 1;
+    cluster_.instructions += code.size();
+    instructions += code.size();
+    cluster_.log.signature = mix(cluster_.log.signature, u64{current_.mask} << 32 | current_.block);
+    u64 work = is_recording() ? code.size()
+                              : cluster_.slice.tasks[current_.block].size() + (course != Course::approaching);
+    work_ += cluster_.cut ? 0 : work;
+    cluster_.work += std::max<u64>(work, 1);
+    if (is_recording() && previous_ != kNowhere && !block.recording.streams[number].empty()) {
         // In a divergent warp, what decides whether control jumps is which side runs next.
-        Steps& steps = block_.execution.steps;
-        u32& last = block_.recording.streams[number_].back().step;
-        bool jumps = program_.blocks[previous_].end != block.first;
+        Steps& steps = cluster_.execution.steps;
+        u32& last = block.recording.streams[number].back().step;
+        bool jumps = program_.blocks[previous_].end != code.first;
         if (steps.all[last].taken != jumps) {
             Step step = steps.all[last];
             step.taken = jumps;
@@ -120,19 +123,26 @@ void Warp::enter_loop(i32 loop) {
     inner.serial = ++serials_;
     inner.steered = frames.back().steered;
     std::erase_if(frames.back().pending, [&](const Path& path) {
-        return program_.holds(loop, path.block) && (inner.pending.push_back(path), true);
+        bool inside = program_.holds(loop, path.block);
+        if (inside) inner.pending.push_back(path);
+        return inside;
     });
-    if (block_.steering) {
-        inner.leave = program_.loops[loop].is_wait || (approaching() && !leaves_a_mark(loop));
-        if (block_.steering->any_iteration && is_outer(loop)) blur(loop);
+    if (course == Course::approaching) {
+        inner.leave = !program_.loops[loop].is_wait && !leaves_a_mark(loop);
+        if (cluster_.goal->any_iteration && holds_goal(loop)) spoil(loop);
     }
     // Otherwise each level of a deep nest would double what is left to do.
-    bool spent = block_.steering ? work_ > (approaching() ? kMostEarlierTasks : kMostSteps) : false;
-    if (!inner.leave && (block_.cut || spent)) {
-        inner.leave = true;
-        guess(block_.steering ? Guess::inner_loop_cut : Guess::launch_cut, program_.loops[loop].start);
-    }
+    cut_if_too_long(inner);
     frames.push_back(std::move(inner));
+}
+
+void Warp::cut_if_too_long(Frame& frame) {
+    u64 most = course == Course::approaching ? kMostEarlierTasks : kMostSteps;
+    bool too_long = course != Course::free && (frame.iteration >= kMostInnerIterations - 1 || work_ > most);
+    const Loop& loop = program_.loops[frame.loop];
+    if (frame.leave || !(cluster_.cut || (too_long && !loop.is_wait))) return;
+    frame.leave = true;
+    unknowns_.guess(cluster_.goal ? Guess::inner_loop_cut : Guess::launch_cut, loop.start);
 }
 
 // True if lanes go round the loop again.
@@ -154,23 +164,17 @@ bool Warp::end_frame() {
     } else if (frame.again) {
         frame.pending.push_back({program_.loops[frame.loop].header, std::exchange(frame.again, 0)});
         ++frame.iteration;
-        bool too_long = frame.iteration >= kMostInnerIterations - 1 ||
-                        work_ > (approaching() ? kMostEarlierTasks : kMostSteps);
-        if (!frame.leave && (block_.cut || (block_.steering && too_long))) {
-            frame.leave = true;
-            guess(block_.steering ? Guess::inner_loop_cut : Guess::launch_cut,
-                  program_.loops[frame.loop].start);
-        }
+        cut_if_too_long(frame);
         return true;
     }
     Frame ended = std::move(frame);
     frames.pop_back();
-    if (ended.cut && !program_.loops[ended.loop].is_wait) blur(ended.loop);
+    if (ended.cut && !program_.loops[ended.loop].is_wait) spoil(ended.loop);
     for (const Path& path : ended.exits) {
         if (ended.loop != kNowhere) {
             route(path.block, path.mask);
         } else if (ended.returns_to != kNowhere &&
-                   (!frames.back().steered || block_.steering->leads[ended.returns_to])) {
+                   (!frames.back().steered || cluster_.goal->leads[ended.returns_to])) {
             route(ended.returns_to, path.mask);
         }
     }
@@ -190,27 +194,27 @@ void Warp::route(i32 target, Mask mask) {
 void Warp::record(Step step, u32 data, u64 address) {
     if (!is_recording()) return;
     record_plain(step.instruction);
-    block_.recording.streams[number_].push_back({block_.execution.steps.number_of(step, address), data});
+    block.recording.streams[number].push_back({cluster_.execution.steps.number_of(step, address), data});
     recorded_ = step.instruction + 1;
 }
 
 void Warp::record_plain(u32 end) {
-    Steps& steps = block_.execution.steps;
-    std::vector<Entry>& stream = block_.recording.streams[number_];
+    Steps& steps = cluster_.execution.steps;
+    std::vector<Entry>& stream = block.recording.streams[number];
     for (; recorded_ < end; ++recorded_) {
-        u32 number = recorded_;
-        if (current_.mask != kAllLanes && steps.all[number].lanes) {
-            Step step = steps.all[number];
+        u32 plain = recorded_;
+        if (current_.mask != kAllLanes && steps.all[plain].lanes) {
+            Step step = steps.all[plain];
             step.lanes = static_cast<u8>(std::popcount(current_.mask));
-            number = steps.number_of(step);
+            plain = steps.number_of(step);
         }
-        stream.push_back({number, kNoSignal});
+        stream.push_back({plain, kNoSignal});
     }
 }
 
 // False while the warp waits.
 bool Warp::run_tasks() {
-    const std::vector<Slice::Task>& tasks = block_.slice.tasks[current_.block];
+    const std::vector<Slice::Task>& tasks = cluster_.slice.tasks[current_.block];
     for (; task_ < tasks.size(); ++task_) {
         const Slice::Task& task = tasks[task_];
         if (task.observe && !observe(task.instruction)) return false;
@@ -219,33 +223,67 @@ bool Warp::run_tasks() {
     return true;
 }
 
+// The lanes that jump at the end of the block. None if the warp is parked.
+std::optional<Mask> Warp::taken() {
+    const BasicBlock& code = program_.blocks[current_.block];
+    Frame& frame = frames.back();
+    if (code.conditions.empty()) return code.ending == Ending::fall ? 0 : current_.mask;
+    Branch branch{current_.block, frame.loop, current_.mask, registers.predicate(code.conditions[0])};
+    for (size_t n = 1; n < code.conditions.size(); ++n)
+        branch.condition = conjunction(branch.condition, registers.predicate(code.conditions[n]));
+    branch.condition.taint = branch.condition.taint.within(branch.mask);
+    if (program_.last_of(current_.block).operation->has(Modifier::any)) {
+        // The whole warp goes round if one lane is known to need it.
+        Mask needy = branch.condition.holds & branch.mask & ~branch.condition.taint.lanes;
+        branch.condition = {needy ? branch.mask : 0, {}, kNoMargin};
+    }
+    unknowns_.apply_flags(branch);
+    frame.guessed |= bool(branch.condition.taint);
+    bool jump_stays =
+        frame.loop != kNowhere && !code.targets.empty() && program_.holds(frame.loop, code.targets[0]);
+    bool is_exit = frame.loop != kNowhere && code.ending != Ending::call &&
+                   jump_stays != program_.holds(frame.loop, code.following);
+    if (course != Course::free) {
+        auto is_wanted = [&](i32 target) { return wanted(target); };
+        bool jump_wanted =
+            code.ending == Ending::call ||
+            (code.targets.empty() ? wanted(kNowhere) : std::ranges::any_of(code.targets, is_wanted));
+        if (jump_wanted != (code.following != kNowhere && wanted(code.following)))
+            return steered(branch.condition, jump_wanted);
+        cluster_.goal->varies |= course == Course::in_goal && !is_exit && !branch.condition.taint;
+    }
+    if (!is_exit || (course == Course::in_goal && frames.size() == 1))
+        return unknowns_.jumping(branch, cluster_.log.probe);
+    frame.kept = cluster_.goal && course == Course::free && program_.loops[frame.loop].synchronises;
+    Mask staying = unknowns_.staying(branch, jump_stays, frame, cluster_.log);
+    return jump_stays ? staying : branch.mask ^ staying;
+}
+
 // False if the warp is parked until it is known whether another gets past this branch.
 bool Warp::leave_block() {
-    const BasicBlock& block = program_.blocks[current_.block];
+    const BasicBlock& code = program_.blocks[current_.block];
     std::optional<Mask> jumping = taken();
     if (!jumping) return false;
     Mask mask = current_.mask, jumps = *jumping;
     if (is_recording()) {
-        if ((block.ending != Ending::fall || block.is_branch) && recorded_ < block.end) {
-            Step step{block.end - 1, static_cast<u8>(std::popcount(jumps)),
-                      jumps && block.ending != Ending::exit};
-            record(step);
-        }
-        record_plain(block.end);
+        if ((code.ending != Ending::fall || code.is_branch) && recorded_ < code.end)
+            record(
+                {code.end - 1, static_cast<u8>(std::popcount(jumps)), jumps && code.ending != Ending::exit});
+        record_plain(code.end);
         previous_ = current_.block;
     }
     auto go = [&](i32 target, Mask lanes, bool possible) {
         if (lanes && possible && wanted(target)) return route(target, lanes);
-        if (approaching() || !block_.steering) registers.live &= ~lanes;
+        if (course != Course::in_goal) registers.live &= ~lanes;
     };
-    go(block.following, mask ^ jumps, block.following != kNowhere);
-    if (block.ending == Ending::call && jumps) {
+    go(code.following, mask ^ jumps, code.following != kNowhere);
+    if (code.ending == Ending::call && jumps) {
         call(jumps);
-    } else if (block.ending == Ending::indirect && jumps) {
+    } else if (code.ending == Ending::indirect && jumps) {
         jump_through_table(jumps);
     } else {
-        go(block.targets.empty() ? kNowhere : block.targets[0], jumps,
-           !block.targets.empty() || block.ending == Ending::ret);
+        go(code.targets.empty() ? kNowhere : code.targets[0], jumps,
+           !code.targets.empty() || code.ending == Ending::ret);
     }
     current_.block = kNowhere;
     return true;
@@ -253,105 +291,72 @@ bool Warp::leave_block() {
 
 // A recursion is followed only as far as known values lead it.
 void Warp::call(Mask mask) {
-    const BasicBlock& block = program_.blocks[current_.block];
+    const BasicBlock& code = program_.blocks[current_.block];
     bool recurses = false, guessed = false;
     size_t depth = 0;
     for (const Frame& frame : frames) {
-        recurses |= frame.function == block.callee;
+        recurses |= frame.function == code.callee;
         guessed |= recurses && frame.guessed;
         depth += frame.loop == kNowhere;
     }
-    bool too_long = block_.cut || (block_.steering && recurses && work_ > kMostSteps);
-    if (block.callee == kNowhere || guessed || depth > kDeepestCall || too_long) {
-        guess(Guess::call_not_followed, program_.last_of(current_.block).address);
-        if (block.following != kNowhere && wanted(block.following)) route(block.following, mask);
+    bool too_long = cluster_.cut || (course != Course::free && recurses && work_ > kMostSteps);
+    if (code.callee == kNowhere || guessed || depth > kDeepestCall || too_long) {
+        unknowns_.guess(Guess::call_not_followed, program_.last_of(current_.block).address);
+        if (code.following != kNowhere && wanted(code.following)) route(code.following, mask);
         return;
     }
     Frame callee;
-    callee.function = block.callee;
-    callee.steered = frames.back().steered && block_.steering->leads[block.callee];
-    callee.returns_to = block.following != kNowhere && wanted(block.following) ? block.following : kNowhere;
-    callee.pending.push_back({block.callee, mask});
+    callee.function = code.callee;
+    callee.steered = frames.back().steered && cluster_.goal->leads[code.callee];
+    callee.returns_to = code.following != kNowhere && wanted(code.following) ? code.following : kNowhere;
+    callee.pending.push_back({code.callee, mask});
     frames.push_back(std::move(callee));
 }
 
 void Warp::jump_through_table(Mask mask) {
-    const BasicBlock& block = program_.blocks[current_.block];
+    const BasicBlock& code = program_.blocks[current_.block];
     const Instruction& jump = program_.last_of(current_.block);
     const Value& offsets = registers.peek(jump.operation->source(0).place);
     i64 origin = jump.address + kInstructionBytes + jump.operation->source(1).value;
-    // With a loop to trace, only the cases that stay in it or lead to it will do.
-    for (Mask known = mask & ~offsets.doubt.lanes; known;) {
+    // With a goal, only the cases that stay in it or lead to it will do.
+    for (Mask known = mask & ~offsets.taint.lanes; known;) {
         u32 offset = offsets[first_lane(known)];
         Mask alike = 0;
         for_lanes(known, [&](int lane) { alike |= Mask{offsets[lane] == offset} << lane; });
         known &= ~alike;
         i32 target = program_.block_at(origin + static_cast<i32>(offset));
-        if (target == kNowhere || program_.blocks[target].function != block.function || !wanted(target))
+        if (target == kNowhere || program_.blocks[target].function != code.function || !wanted(target))
             continue;
         route(target, alike);
         mask &= ~alike;
     }
-    std::vector<std::pair<u64, i32>> cases;
-    for (i32 target : block.targets) {
-        if (!mask || !wanted(target)) continue;
-        cases.emplace_back(
-            block_.execution.chooser.length_from(current_.block, target, frames.back().loop, true), target);
-    }
-    if (cases.empty()) return;
-    std::ranges::stable_sort(cases, {}, &std::pair<u64, i32>::first);
-    PathChoice path = block_.steering ? block_.steering->path : PathChoice::usual;
-    if (cases.size() > 1) {
-        guess(Guess::switch_case, jump.address);
-        if (block_.steering) block_.steering->chose |= !approaching();
-    }
-    route(cases[path == PathChoice::shortest  ? 0
-                : path == PathChoice::longest ? cases.size() - 1
-                                              : cases.size() / 2]
-              .second,
-          mask);
+    std::vector<i32> cases;
+    std::ranges::copy_if(code.targets, std::back_inserter(cases), [&](i32 target) { return wanted(target); });
+    if (mask && !cases.empty()) route(unknowns_.switch_case(current_.block, frames.back().loop, cases), mask);
 }
 
-void Warp::blur(i32 loop) {
+Places Warp::written_in(i32 loop) const {
     Places written;
-    for (i32 block : program_.loop_blocks[loop]) written |= block_.slice.written[block];
+    for (i32 inside : program_.loop_blocks[loop]) written |= cluster_.slice.written[inside];
+    return written;
+}
+
+// What a loop writes is uncertain if its length is.
+void Warp::spoil(i32 loop) {
+    Places written = written_in(loop);
     for (Place place = 0; place < kRegisterPlaces; ++place) {
-        if (written[place]) registers.blur(place);
+        if (written[place]) registers.spoil(place);
     }
-    if (written[kSharedPlace]) block_.shared.clear();
-}
-
-bool Warp::is_outer(i32 loop) const {
-    i32 goal = block_.steering->loop;
-    return goal != kNowhere && loop != goal && program_.holds(loop, program_.loops[goal].header);
-}
-
-// Whether anything after an earlier loop needs what it computes.
-bool Warp::leaves_a_mark(i32 loop) const {
-    if (loop == block_.steering->loop || is_outer(loop)) return true;
-    Places written, needed;
-    for (i32 block : program_.loop_blocks[loop]) {
-        written |= block_.slice.written[block];
-        for (i32 target : program_.blocks[block].successors) {
-            if (!program_.holds(loop, target)) needed |= block_.slice.needed[target];
-        }
-    }
-    written[kSharedPlace] = false;
-    return (written & needed).any();
-}
-
-// Of a traced loop, only what happens inside it is stated.
-void Warp::guess(Guess guess, i64 address, u64 flags) {
-    if (!approaching()) block_.execution.guesses.add(guess, address, flags);
+    if (written[kSharedPlace]) block.shared.clear();
 }
 
 Places Warp::live_places() const {
     Places places;
-    auto add = [&](i32 block) {
-        if (block != kNowhere) places |= block_.slice.needed[block];
+    auto add = [&](i32 next) {
+        if (next != kNowhere) places |= cluster_.slice.needed[next];
     };
     add(current_.block);
-    if (current_.block != kNowhere) places |= block_.slice.written[current_.block];
+    if (current_.block != kNowhere) places |= cluster_.slice.written[current_.block];
     for (const Frame& frame : frames) {
         for (const Path& path : frame.pending) add(path.block);
         for (const Path& path : frame.exits) add(path.block);

@@ -1,5 +1,6 @@
-// The float instructions that index arithmetic leans on, such as division by a reciprocal.
+// The float instructions that paths and addresses lean on, such as division by a reciprocal.
 #include <cmath>
+#include <limits>
 
 #include "registers.hpp"
 
@@ -10,13 +11,15 @@ constexpr double kOrdinary = 1.2345;
 // Math functions leave their fast paths at constants outside this range.
 constexpr double kSmallestOrdinary = 1e-6, kLargestOrdinary = 80;
 
-double number(u32 bits) { return std::bit_cast<float>(bits); }
-
-u32 rounded(long double exact, const Operation& operation) {
-    if (std::isnan(exact)) return 0x7FFFFFFF;
-    if (std::fabs(exact) > 0x1.FFFFFEp127L) return exact > 0 ? 0x7F800000 : 0xFF800000;
-    float nearest = static_cast<float>(exact);
-    u32 bits = std::bit_cast<u32>(nearest);
+// The bits of the nearest float or double, or of its neighbour in the direction that is asked for.
+template <class Float, class Bits>
+Bits rounded(long double exact, const Operation& operation) {
+    if (std::isnan(exact)) return ~Bits{0} >> 1;
+    Float infinity = std::numeric_limits<Float>::infinity();
+    if (std::fabs(exact) > std::numeric_limits<Float>::max())
+        return std::bit_cast<Bits>(exact > 0 ? infinity : -infinity);
+    Float nearest = static_cast<Float>(exact);
+    Bits bits = std::bit_cast<Bits>(nearest);
     bool up = operation.has(Modifier::round_up), down = operation.has(Modifier::round_down);
     if (exact > 0 ? up : down) return bits + (std::fabs(nearest) < std::fabs(exact));
     if (up || down || operation.has(Modifier::round_zero))
@@ -45,35 +48,62 @@ bool is_per_lane(const Operand& operand) {
 
 }  // namespace
 
-const Value& Registers::read_float(const Operand& operand) {
-    const Value& value = plain(operand);
-    if (!operand.negated && !operand.absolute) return value;
-    Value& result = scratch() = value;
-    for (u32& word : result.lanes)
-        word = (operand.absolute ? word & 0x7FFFFFFF : word) ^ u32 { operand.negated } << 31;
-    return result;
+// A float or a double in each lane.
+struct Registers::Real {
+    const Value& lower;
+    const Value* upper;
+    const Operand& operand;
+
+    double operator[](int lane) const {
+        double number = upper ? std::bit_cast<double>(u64{(*upper)[lane]} << 32 | lower[lane])
+                              : std::bit_cast<float>(lower[lane]);
+        if (upper && operand.kind == OperandKind::immediate) number = operand.number;
+        if (operand.absolute) number = std::fabs(number);
+        return operand.negated ? -number : number;
+    }
+};
+
+Registers::Real Registers::read_real(const Operand& operand, bool is_double) {
+    return {plain(operand), is_double ? &plain(operand, 1) : nullptr, operand};
+}
+
+template <class Function>
+void Registers::write_real(const Operation& operation, bool is_double, Function exact) {
+    if (!is_double) {
+        return write(operation.result(0),
+                     each([&](int lane) { return rounded<float, u32>(exact(lane), operation); }));
+    }
+    auto bits = [&](int lane) { return rounded<double, u64>(exact(lane), operation); };
+    Vector upper = each([&](int lane) { return bits(lane) >> 32; });
+    write(operation.result(0), each(bits));
+    write(operation.result(0), upper, 1);
 }
 
 bool Registers::convert(const Operation& operation) {
     bool wide = operation.has(Modifier::wide), is_signed = !operation.has(Modifier::is_unsigned);
+    bool is_double = operation.has(Modifier::is_double);
     if (operation.semantic == Semantic::int_to_float) {
         const Value& lower = read(operation.source(0));
         const Value& upper = plain(wide ? operation.source(0) : Operation::kNone, 1);
-        if (doubt.flags & kData) return false;
-        int unused = 64 - 8 * std::min<int>(operation.bytes, 8),
+        if (taint.flags & kData) return false;
+        int unused = 64 - 8 * (wide ? 8 : std::min<int>(operation.bytes, 4)),
             skipped = 8 * ((operation.source(0).scale - 1) & 3);
-        write(operation.result(0), each([&](int lane) {
-                  u64 high = (u64{upper[lane]} << 32 | lower[lane]) >> skipped << unused;
-                  using Exact = long double;
-                  return rounded(is_signed ? Exact(static_cast<i64>(high) >> unused) : Exact(high >> unused),
-                                 operation);
-              }));
+        write_real(operation, is_double, [&](int lane) {
+            u64 high = (u64{upper[lane]} << 32 | lower[lane]) >> skipped << unused;
+            using Exact = long double;
+            return is_signed ? Exact(static_cast<i64>(high) >> unused) : Exact(high >> unused);
+        });
         return true;
     }
-    const Value& source = read_float(operation.source(0));
-    if (doubt.flags & kData) return false;
+    bool widens = operation.semantic == Semantic::widen;
+    Real source = read_real(operation.source(0), is_double && !widens);
+    if (taint.flags & kData) return false;
+    if (operation.semantic != Semantic::float_to_int) {
+        write_real(operation, widens, [&](int lane) { return source[lane]; });
+        return true;
+    }
     auto converted = [&](int lane) {
-        return saturated(whole(number(source[lane]), operation), wide ? 64 : 32, is_signed);
+        return saturated(whole(source[lane], operation), wide ? 64 : 32, is_signed);
     };
     Vector upper = each([&](int lane) { return wide ? converted(lane) >> 32 : 0; });
     write(operation.result(0), each(converted));
@@ -82,19 +112,23 @@ bool Registers::convert(const Operation& operation) {
 }
 
 bool Registers::float_arithmetic(const Operation& operation) {
-    const Value &x = read_float(operation.source(0)), &y = read_float(operation.source(1));
-    const Value& z = read_float(operation.source(2));
-    if (doubt.flags & (kData | kUnset)) return false;
+    bool is_double = operation.has(Modifier::is_double);
+    // A double's reciprocal or root starts from a rough one, of its upper word alone.
+    bool upper_word = operation.has(Modifier::upper_word);
+    Real x = upper_word ? Real{peek(kZero), &plain(operation.source(0)), operation.source(0)}
+                        : read_real(operation.source(0), is_double);
+    Real y = read_real(operation.source(1), is_double), z = read_real(operation.source(2), is_double);
+    if (taint.flags & (kData | kUnset)) return false;
     Mask minimum = test(operation.predicate(0));
-    auto exact = [&](int lane) {
-        double a = number(x[lane]), b = number(y[lane]);
+    auto exact = [&](int lane) -> long double {
+        double a = x[lane], b = y[lane];
         switch (operation.semantic) {
             case Semantic::float_add:
-                return a + b;
+                return static_cast<long double>(a) + b;
             case Semantic::float_multiply:
                 return a * b;
             case Semantic::float_multiply_add:
-                return a * b + number(z[lane]);
+                return is_double ? std::fma(a, b, z[lane]) : a * b + z[lane];
             case Semantic::float_round:
                 return whole(a, operation);
             case Semantic::float_min_max:
@@ -104,10 +138,14 @@ bool Registers::float_arithmetic(const Operation& operation) {
                 return operation.has(Modifier::root) ? a : a != 0 ? 1 / a : HUGE_VAL;
         }
     };
-    bool saturates = operation.has(Modifier::saturate);
-    write(operation.result(0), each([&](int lane) {
-              return rounded(saturates ? std::fmin(std::fmax(exact(lane), 0), 1) : exact(lane), operation);
-          }));
+    if (upper_word) {
+        write(operation.result(0),
+              each([&](int lane) { return rounded<double, u64>(exact(lane), operation) >> 32; }));
+    } else if (operation.has(Modifier::saturate)) {
+        write_real(operation, is_double, [&](int lane) { return std::fmin(std::fmax(exact(lane), 0), 1); });
+    } else {
+        write_real(operation, is_double, exact);
+    }
     return true;
 }
 
@@ -115,27 +153,35 @@ bool Registers::float_arithmetic(const Operation& operation) {
 bool Registers::float_compare(const Operation& operation) {
     bool less = operation.has(Modifier::less), equal = operation.has(Modifier::equal);
     bool greater = operation.has(Modifier::greater), unordered = operation.has(Modifier::unordered);
-    const Value &x = read_float(operation.source(0)), &y = read_float(operation.source(1));
+    bool is_double = operation.has(Modifier::is_double);
+    Real x = read_real(operation.source(0), is_double), y = read_real(operation.source(1), is_double);
     Mask outcome;
+    i64 margin = kNoMargin;
     double limit = std::fabs(operation.last_source().number);
-    if (!doubt && !operation.has(Modifier::is_double)) {
+    if (!taint) {
         outcome = where([&](int lane) {
-            double a = number(x[lane]), b = number(y[lane]);
+            double a = x[lane], b = y[lane];
             return a < b ? less : a > b ? greater : a == b ? equal : unordered;
         });
+        // In fixed point, the difference tells how long a loop over a float has left.
+        constexpr double kScale = 0x1p16, kLargest = 0x1p44;
+        double difference = x[first_lane(active)] - y[first_lane(active)];
+        if (std::fabs(difference) < kLargest) margin = static_cast<i64>(difference * kScale);
+        log_.signature = mix(log_.signature, outcome & active);
+        if (log_.on) log_.margins.push_back(margin);
     } else if (less == greater || (limit != 0 && !(kSmallestOrdinary < limit && limit < kLargestOrdinary))) {
         outcome =
             (less == greater || operation.last_source().number > kOrdinary ? less : greater) ? kAllLanes : 0;
-        doubt = Doubt::everywhere(kRare);
+        taint = Taint::everywhere(kRare);
     } else if (std::ranges::any_of(operation.sources, [](auto& source) { return is_per_lane(source); }) &&
                !(inputs_.grid && uniform_)) {
         outcome = random_data(0)[0];
-        doubt = Doubt::everywhere(kData | kRaw);
+        taint = Taint::everywhere(kData | kRaw);
     } else {
         outcome = 0;
-        doubt = Doubt::everywhere(kLoaded | kRaw);
+        taint = Taint::everywhere(kLoaded | kRaw);
     }
-    write_comparison(operation, outcome);
+    write_comparison(operation, outcome, margin);
     return true;
 }
 

@@ -16,10 +16,23 @@ using Sizes = std::array<u32, 3>;
 // Buffer n of a launch lies at (n + 1) << kBufferShift, so that any address tells its buffer.
 constexpr int kBufferShift = 52;
 
+// From 1, for an address near a buffer.
+inline u64 buffer_of(u64 address) { return (address + (u64{1} << (kBufferShift - 1))) >> kBufferShift; }
+
 // How often a profile saw each way out of a branch taken, for each time that the branch ran.
 struct Odds {
     double jump, fall;
 };
+
+// Bytes of global memory as they are when the launch starts. Python keeps them alive.
+struct Span {
+    u64 address, bytes;
+    const u8* data;
+};
+
+// The way through branches whose conditions are unknown.
+#define SASSPERF_PATHS(X) X(usual) X(shortest) X(longest)
+enum class PathChoice : u8 { SASSPERF_PATHS(SASSPERF_ENUMERATOR) };
 
 struct Inputs {
     Sizes block{128, 1, 1};
@@ -32,9 +45,17 @@ struct Inputs {
     std::vector<u64> buffers;               // Their sizes.
     // The addresses before which buffers end, each with whether that is known or only where the next begins.
     std::map<u64, bool> ends;
-    bool ordered_indices = false;
+    std::vector<Span> contents;              // In order of address.
     std::unordered_map<i64, bool> branches;  // By address: whether it is taken.
-    u32 default_iterations = 1;              // For a loop of unknown length.
+    u64 resident_clusters = 1;               // Those that the GPU holds at once.
+    double retry_conflicts = 0;              // As in machine/constants.py.
+
+    // What is guessed where nothing else tells.
+    bool ordered_indices = false;
+    double hot_share = 0;           // Of loaded indices, those that all pick one element.
+    double long_segment_share = 0;  // Of all segments' elements, those that the first has more.
+    u32 default_iterations = 1;     // For a loop of unknown length.
+    PathChoice path = PathChoice::usual;
 
     // A profile's counts. They decide only what is unknown.
     std::unordered_map<i32, double> iterations;  // By loop, for each time that it is entered.
@@ -47,6 +68,21 @@ struct Inputs {
     u32 threads() const { return block[0] * block[1] * block[2]; }
     u32 warps() const { return (threads() + kWarpSize - 1) / kWarpSize; }
     u64 blocks() const { return grid ? u64{(*grid)[0]} * (*grid)[1] * (*grid)[2] : 1; }
+    u32 cluster_blocks() const { return cluster[0] * cluster[1] * cluster[2]; }
+    u64 clusters() const { return std::max<u64>(1, blocks() / cluster_blocks()); }
+    u32 clusters_along(int axis) const { return grid ? std::max(1u, (*grid)[axis] / cluster[axis]) : 1; }
+
+    // Clusters are numbered in the order in which they start.
+    Sizes block_index(u64 number, u32 rank) const {
+        Sizes index;
+        for (int axis = 0; axis < 3; ++axis) {
+            index[axis] =
+                static_cast<u32>(number % clusters_along(axis)) * cluster[axis] + rank % cluster[axis];
+            number /= clusters_along(axis);
+            rank /= cluster[axis];
+        }
+        return index;
+    }
 
     // The word that holds the byte at an offset, and why it is not certain.
     std::pair<u32, u64> constant(i32 bank, u32 offset) const {
@@ -64,33 +100,6 @@ struct Inputs {
         if (number == flagged.size() && number < kFlags) flagged.push_back(offset);
         return {kStandIn, number < kFlags ? kUnsure | u64{1} << (kFirstParameterFlag + number) : kUnsure};
     }
-};
-
-// What had to be guessed, under the codes of docs/assumptions.md.
-// clang-format off
-#define SASSPERF_GUESSES(X) \
-    X(addresses_unknown) X(data_dependent_address) X(unknown_shared_stride) X(unknown_stride) X(unknown_mask) \
-    X(aligned_base) X(guard_assumed) X(slow_path_cold) X(branch_taken) X(branch_not_taken) \
-    X(branch_divergent) X(switch_case) X(inner_loop_trips) X(inner_loop_cut) X(call_not_followed) \
-    X(loop_not_reached) X(threads_assumed) X(iterations_assumed) X(iterations_extrapolated) X(launch_cut) \
-    X(deadlock_broken) X(tensor_map_unknown) X(counter_in_order) X(polling_succeeds) \
-    X(even_segments) X(random_data) X(peers_arrive)
-// clang-format on
-enum class Guess : u8 { SASSPERF_GUESSES(SASSPERF_ENUMERATOR) };
-
-// By guess and address: the doubt behind it, which names the parameters that would settle the matter.
-class Guesses {
-public:
-    void add(Guess guess, i64 address, u64 flags = 0) {
-        found[{guess, address}] |= flags;
-        kinds_ |= 1u << static_cast<int>(guess);
-    }
-    bool has(Guess guess) const { return kinds_ >> static_cast<int>(guess) & 1; }
-
-    std::map<std::pair<Guess, i64>, u64> found;
-
-private:
-    u32 kinds_ = 0;
 };
 
 }  // namespace sassperf

@@ -71,12 +71,12 @@ bool Registers::add(const Operation& operation) {
     Term a = term(operation.source(0)), b = term(operation.source(1)), c = term(operation.source(2));
     auto lower = [&](int lane) { return a[lane] + b[lane] + c[lane]; };
     if (!operation.has(Modifier::wide)) return write_sum(operation, lower), true;
-    Doubt lower_doubt = doubt;
+    Taint lower_taint = taint;
     Term x = term(operation.source(0), 1), y = term(operation.source(1), 1), z = term(operation.source(2), 1);
     Vector upper = each([&](int lane) { return x[lane] + y[lane] + z[lane] + (lower(lane) >> 32); });
-    Doubt upper_doubt = std::exchange(doubt, lower_doubt);
+    Taint upper_taint = std::exchange(taint, lower_taint);
     write_sum(operation, lower);
-    doubt = upper_doubt;
+    taint = upper_taint;
     write(operation.result(0), upper, 1);
     return true;
 }
@@ -102,7 +102,7 @@ bool Registers::multiply_add(const Operation& operation) {
     };
     Mask carry = high || operation.predicates.empty() ? 0 : test(operation.predicates[0]);
     auto lower = [&](int lane) { return (product(lane) & 0xFFFFFFFF) + c[lane] + (carry >> lane & 1); };
-    Doubt lower_doubt = doubt;
+    Taint lower_taint = taint;
     Term d = term(operation.source(2), 1);
     auto upper = [&](int lane) { return (product(lane) >> 32) + d[lane] + (lower(lane) >> 32); };
     if (high) return write_sum(operation, upper), true;
@@ -111,7 +111,7 @@ bool Registers::multiply_add(const Operation& operation) {
         write_predicate(operation.result(1), where([&](int lane) { return upper(lane) >> 32 & 1; }));
     }
     write(operation.result(0), each(upper), 1);
-    doubt = lower_doubt;
+    taint = lower_taint;
     write(operation.result(0), low);
     return true;
 }
@@ -162,7 +162,7 @@ bool Registers::logic(const Operation& operation) {
         });
     };
     Vector result = apply();
-    if (doubt && (inputs[0]->sure_bits | inputs[1]->sure_bits | inputs[2]->sure_bits)) {
+    if (taint && (inputs[0]->sure_bits | inputs[1]->sure_bits | inputs[2]->sure_bits)) {
         // A bit is certain if no value of the uncertain ones changes it.
         u32 unsure = 0;
         for (u32 flip = 1; flip < 8; ++flip) {
@@ -174,29 +174,29 @@ bool Registers::logic(const Operation& operation) {
             });
         }
         sure_bits_ = ~unsure;
-        if (!unsure) doubt = {};
+        if (!unsure) taint = {};
     }
     // An aligned stand-in makes a bad mask: `index & parameter` would be the same in every lane.
-    for (size_t n = 0; doubt && !uniform_ && n < inputs.size(); ++n) {
+    for (size_t n = 0; taint && !uniform_ && n < inputs.size(); ++n) {
         const Value* input = inputs[n];
-        if (!input->doubt || !input->uniform) continue;
+        if (!input->taint || !input->uniform) continue;
         inputs[n] = &(scratch() = Value::of((*input)[0] | (kStandIn - 1)));
         Vector kept = apply();
         inputs[n] = input;
         if (lane_differences(kept) & ~lane_differences(result)) {
-            doubt.flags |= kMasked;
+            taint.flags |= kMasked;
             if ((*input)[0] == kStandIn) result = kept;
             break;
         }
     }
-    if (doubt.flags & kRaw && operation.results.size() == 1) {
+    if (taint.flags & kRaw && operation.results.size() == 1) {
         // A few bits of an item, such as a flag or a digit, have as small a range as a count has.
         auto with_data = [&](u32 data) {
-            auto word = [&](int n) { return inputs[n]->doubt ? data : (*inputs[n])[first_lane(active)]; };
+            auto word = [&](int n) { return inputs[n]->taint ? data : (*inputs[n])[first_lane(active)]; };
             return truth_table(table, word(0), word(1), word(2));
         };
-        bool is_alone = std::ranges::count_if(inputs, [](auto* input) { return bool(input->doubt); }) == 1;
-        if (is_alone && (with_data(0) ^ with_data(~0u)) <= 0xFF) doubt = doubt.chosen();
+        bool is_alone = std::ranges::count_if(inputs, [](auto* input) { return bool(input->taint); }) == 1;
+        if (is_alone && (with_data(0) ^ with_data(~0u)) <= 0xFF) taint = taint.chosen();
     }
     write(operation.last_result(), result);
     if (operation.results.size() == 2) {
@@ -240,12 +240,12 @@ bool Registers::compare(const Operation& operation) {
         const Value& upper = plain(operation.source(0), 1);
         outcome = relate(upper, plain(operation.source(1), 1), is_signed, outcome);
     }
-    if (doubt && less != greater) doubt.flags |= kBound;
+    if (taint && less != greater) taint.flags |= kBound;
     // That two items are equal is as rare in real data as among the stand-ins, unlike that one is zero.
-    if (less == greater && a.doubt.flags & b.doubt.flags & kRaw) doubt = doubt.chosen();
-    if (const Value& limit = a.doubt ? b : a;
-        log_.trial && less != greater && !limit.doubt && limit.uniform) {
-        if (static_cast<i32>(limit[0]) > 1) log_.trial->note_comparison((a.doubt | b.doubt).flags, limit[0]);
+    if (less == greater && a.taint.flags & b.taint.flags & kRaw) taint = taint.chosen();
+    if (const Value& limit = a.taint ? b : a;
+        log_.probe && less != greater && !limit.taint && limit.uniform) {
+        if (static_cast<i32>(limit[0]) > 1) log_.probe->note_comparison((a.taint | b.taint).flags, limit[0]);
     }
     write_comparison(operation, outcome, margin);
     return true;
@@ -253,16 +253,16 @@ bool Registers::compare(const Operation& operation) {
 
 // The outcome and its inverse, each combined with a further predicate.
 void Registers::write_comparison(const Operation& operation, Mask outcome, i64 margin) {
-    Predicate own{outcome, doubt, margin}, other = predicate(operation.predicate(0));
-    other.doubt = other.doubt.within(active);
+    Predicate own{outcome, taint, margin}, other = predicate(operation.predicate(0));
+    other.taint = other.taint.within(active);
     for (const Operand& result : operation.results) {
         if (result.place != kZero) {
             Predicate both = operation.has(Modifier::combine_xor)
-                                 ? Predicate{own.holds ^ other.holds, own.doubt | other.doubt, margin}
+                                 ? Predicate{own.holds ^ other.holds, own.taint | other.taint, margin}
                              : operation.has(Modifier::combine_or)
                                  ? negation(conjunction(negation(own), negation(other)))
                                  : conjunction(own, other);
-            doubt = both.doubt;
+            taint = both.taint;
             write_predicate(result, both.holds, both.margin);
         }
         own = negation(own);
@@ -271,13 +271,13 @@ void Registers::write_comparison(const Operation& operation, Mask outcome, i64 m
 
 bool Registers::select(const Operation& operation) {
     Mask chosen = test(operation.predicate(0));
-    Doubt of_choice = doubt;
+    Taint of_choice = taint;
     for (u32 word = 0; word < (operation.has(Modifier::wide) ? 2 : 1); ++word) {
-        doubt = {};
+        taint = {};
         const Value& a = plain(operation.source(0), word);
-        Doubt of_a = std::exchange(doubt, {});
+        Taint of_a = std::exchange(taint, {});
         const Value& b = plain(operation.source(1), word);
-        doubt = of_a.within(chosen) | doubt.within(~chosen) | of_choice;
+        taint = of_a.within(chosen) | taint.within(~chosen) | of_choice;
         write(operation.result(0), each([&](int lane) { return chosen >> lane & 1 ? a[lane] : b[lane]; }),
               word);
     }
@@ -310,9 +310,9 @@ bool Registers::min_max(const Operation& operation) {
 bool Registers::permute(const Operation& operation) {
     const Value &lower = read(operation.source(0)), &selector = read(operation.source(1));
     const Value& upper = read(operation.source(2));
-    if (doubt && selector.uniform && !selector.doubt) {
+    if (taint && selector.uniform && !selector.taint) {
         sure_bits_ = ~permuted(lower.unsure_bits(), upper.unsure_bits(), selector[0]);
-        if (!~sure_bits_) doubt = {};
+        if (!~sure_bits_) taint = {};
     }
     write(operation.result(0),
           each([&](int lane) { return permuted(lower[lane], upper[lane], selector[lane]); }));
@@ -373,8 +373,15 @@ bool Registers::evaluate_integer(const Operation& operation) {
             return select(operation);
         case Semantic::min_max:
             return min_max(operation);
-        default:
+        case Semantic::extend:
+        case Semantic::leading_one:
+        case Semantic::absolute:
+        case Semantic::population_count:
+        case Semantic::bit_reverse:
+        case Semantic::bit_mask:
             return bits(operation);
+        default:
+            return false;
     }
 }
 

@@ -23,18 +23,18 @@ bool Registers::predicate_logic(const Operation& operation) {
     if (operation.predicates.size() != 3) return false;
     Predicate a = predicate(operation.predicates[0]), b = predicate(operation.predicates[1]);
     Predicate c = predicate(operation.predicates[2]);
-    Doubt any = (a.doubt | b.doubt | c.doubt).within(active);
+    Taint any = (a.taint | b.taint | c.taint).within(active);
     for (size_t n = 0; n < operation.results.size(); ++n) {
         u32 table = static_cast<u32>(operation.source(n).value);
         Mask holds = truth_table(table, a.holds, b.holds, c.holds), unsure = 0;
         // The result is unsure only where another value of an unsure input would change it.
         for (u32 flip = 1; any && flip < 8; ++flip) {
             auto flipped = [flip](const Predicate& input, u32 bit) {
-                return input.holds ^ (flip & bit ? input.doubt.lanes : 0);
+                return input.holds ^ (flip & bit ? input.taint.lanes : 0);
             };
             unsure |= truth_table(table, flipped(a, 4), flipped(b, 2), flipped(c, 1)) ^ holds;
         }
-        doubt = any.within(unsure);
+        taint = any.within(unsure);
         write_predicate(operation.results[n], holds, std::max({a.margin, b.margin, c.margin}));
     }
     return true;
@@ -45,7 +45,7 @@ bool Registers::shuffle(const Operation& operation) {
     const Value& source = peek(operation.source(0).place);
     Vector result;
     Mask in_range = 0;
-    Doubt moved{0, 0, 0, source.doubt.flags};
+    Taint moved{0, 0, 0, source.taint.flags};
     bool broadcasts = true;
     for (int lane = 0, first = -1; lane < kWarpSize; ++lane) {
         int origin = source_lane(operation, lane, operands[lane], controls[lane]);
@@ -54,13 +54,13 @@ bool Registers::shuffle(const Operation& operation) {
         if (lane == 0) first = origin;
         broadcasts &= origin == first;
         result[lane] = source[origin];
-        moved.lanes |= (source.doubt.lanes >> origin & 1) << lane;
-        moved.data_lanes |= (source.doubt.data_lanes >> origin & 1) << lane;
-        moved.raw_lanes |= (source.doubt.raw_lanes >> origin & 1) << lane;
+        moved.lanes |= (source.taint.lanes >> origin & 1) << lane;
+        moved.data_lanes |= (source.taint.data_lanes >> origin & 1) << lane;
+        moved.raw_lanes |= (source.taint.raw_lanes >> origin & 1) << lane;
     }
     write_predicate(operation.result(0), in_range);
-    doubt |= moved.within(active);
-    if (broadcasts) doubt = doubt.made_uniform();
+    taint |= moved.within(active);
+    if (broadcasts) taint = taint.made_uniform();
     write(operation.result(1), result);
     return true;
 }
@@ -68,12 +68,12 @@ bool Registers::shuffle(const Operation& operation) {
 bool Registers::vote(const Operation& operation) {
     Predicate input = predicate(operation.predicate(0));
     Mask some = input.holds & active, others = ~input.holds & active;
-    doubt = input.doubt.within(active).made_uniform().chosen();
+    taint = input.taint.within(active).made_uniform().chosen();
     if (operation.results.size() == 2) write(operation.result(0), some);
-    doubt = input.doubt.within(active).made_uniform();
+    taint = input.taint.within(active).made_uniform();
     bool any = operation.has(Modifier::any), all = operation.has(Modifier::all);
     // One lane that is certain can settle it.
-    if ((any ? some : all ? others : 0) & ~input.doubt.lanes) doubt = {};
+    if ((any ? some : all ? others : 0) & ~input.taint.lanes) taint = {};
     bool outcome = any ? some != 0 : all ? !others : !some || !others;
     write_predicate(operation.last_result(), outcome ? kAllLanes : 0, input.margin);
     return true;
@@ -82,7 +82,7 @@ bool Registers::vote(const Operation& operation) {
 bool Registers::match(const Operation& operation) {
     if (!operation.has(Modifier::any)) return false;
     const Value& values = read(operation.source(0));
-    doubt = doubt ? Doubt::everywhere(doubt.chosen().flags) : doubt;
+    taint = taint ? Taint::everywhere(taint.chosen().flags) : taint;
     write(operation.last_result(), each([&](int lane) {
               return active & where([&](int other) { return values[other] == values[lane]; });
           }));
@@ -102,7 +102,7 @@ bool Registers::reduce(const Operation& operation) {
                 : operation.has(Modifier::combine_xor) ? total ^ value
                                                        : total & value;
     });
-    doubt = doubt.made_uniform();
+    taint = taint.made_uniform();
     write(operation.result(0), total);
     return true;
 }
@@ -151,14 +151,18 @@ bool Registers::evaluate_across_lanes(const Operation& operation) {
             return true;
         }
         case Semantic::to_uniform: {
-            u32 value = read(operation.source(0))[first_lane(active)];
-            doubt = doubt.within(active & (0 - active)).made_uniform();
-            write_predicate(operation.result(0), 0);
+            const Value& values = read(operation.source(0));
+            u32 value = values[first_lane(active)];
+            // Its predicate marks the lanes that have another value.
+            Mask others = taint ? 0 : where([&](int lane) { return values[lane] != value; });
+            if (operation.has(Modifier::combine_or)) others |= predicate(operation.result(0)).holds;
+            taint = taint.within(active & (0 - active)).made_uniform();
+            write_predicate(operation.result(0), others);
             write(operation.last_result(), value);
             return true;
         }
         case Semantic::block_vote:
-            doubt = Doubt::everywhere(kLoaded | kRaw);
+            taint = Taint::everywhere(kLoaded | kRaw);
             write(operation.result(0), kStandIn);
             write_predicate(operation.last_result(), 0);
             return true;

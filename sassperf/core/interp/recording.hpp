@@ -1,5 +1,7 @@
-// What the interpreter hands on: each warp's steps for the simulator, and a block's footprint for L2.
+// What the interpreter hands on: each warp's steps for the simulator, and a cluster's footprint for L2.
 #pragma once
+
+#include <span>
 
 #include "../program.hpp"
 #include "banks.hpp"
@@ -45,8 +47,8 @@ private:
 
 struct Entry {
     u32 step;
-    // Its first line, for a global access; its word, for a local one; else the signal that it gives or
-    // awaits.
+    // Its first line, for a global access; its word, for a local one; the signal that a wait is for; or
+    // the first of the arrivals that it makes.
     u32 data;
 };
 
@@ -60,9 +62,33 @@ struct Repeat {
 struct Recording {
     std::vector<std::vector<Entry>> streams;  // By warp.
     std::vector<Line> lines;
-    // A signal is one opening of a barrier, or one phase of an mbarrier. Each has its number of arrivals.
-    std::vector<u32> signals;
     std::vector<Repeat> repeats;
+    double fetched_bytes = 0;                           // By its own loads and copies.
+    double multicast_sent = 0, multicast_received = 0;  // In bytes.
+
+    // What it receives for each byte that it sends to so many blocks.
+    double multicast_gain(i64 copies) const {
+        return multicast_sent > 0 ? multicast_received / multicast_sent : static_cast<double>(copies);
+    }
+};
+
+// One opening of a barrier, or one phase of an mbarrier.
+struct SignalName {
+    u32 rank, place, phase;
+
+    auto operator<=>(const SignalName&) const = default;
+};
+
+struct Arrival {
+    u32 signal;
+    u16 sender;  // The rank of the block that makes it.
+    bool remote;
+    bool last;  // Of those that one instruction makes.
+};
+
+struct Signals {
+    std::vector<SignalName> names;
+    std::vector<Arrival> arrivals;
 };
 
 // Contiguous bytes of global memory that one instruction touches, repeated at strides.
@@ -75,13 +101,23 @@ struct Extent {
     u64 address;
     u32 bytes;
     u32 instruction;
-    double time;     // The instructions executed before it.
-    u32 rivals = 1;  // For an atomic, the lanes on each of its addresses.
-    u32 rank = 0;
-    std::array<Dimension, 5> dimensions{};
+    double time;        // The instructions executed before it.
+    u8 block = 0;       // Its rank in the cluster.
+    u8 collisions = 1;  // For an atomic, the most lanes on one address.
+    u8 rank = 0;
+    std::array<Dimension, 6> dimensions;
 
-    void repeat(const Dimension& dimension) {
-        if (dimension.count > 1 && rank < dimensions.size()) dimensions[rank++] = dimension;
+    Extent(u64 start, u32 size, u32 by, double when, u32 in_block)
+        : address(start), bytes(size), instruction(by), time(when), block(static_cast<u8>(in_block)) {}
+
+    std::span<const Dimension> shape() const { return {dimensions.data(), rank}; }
+
+    // False if it has no room for another dimension.
+    bool repeat(const Dimension& dimension) {
+        if (dimension.count <= 1) return true;
+        if (rank == dimensions.size()) return false;
+        dimensions[rank++] = dimension;
+        return true;
     }
 };
 

@@ -4,8 +4,8 @@ namespace sassperf {
 namespace {
 
 const Value kZeroValue = Value::of(0);
-const Value kUnsetValue = Value::of(0, Doubt::everywhere(kUnset));
-const Value kUnsetUniform = Value::of(kStandIn, Doubt::everywhere(kUnsure));
+const Value kUnsetValue = Value::of(0, Taint::everywhere(kUnset));
+const Value kUnsetUniform = Value::of(kStandIn, Taint::everywhere(kUnsure));
 
 }  // namespace
 
@@ -21,7 +21,7 @@ void Registers::reset(const Sizes& block_index, u32 warp, Mask present) {
 
 void Registers::begin_reading(Mask mask) {
     active = mask;
-    doubt = guard_doubt = {};
+    taint = guard_taint = {};
     uniform_ = true;
     sure_bits_ = 0;
 }
@@ -30,17 +30,17 @@ bool Registers::begin(const Operation& operation, Mask mask) {
     begin_reading(mask);
     if (!operation.is_guarded()) return true;
     Predicate guard = predicate(operation.guard);
-    guard_doubt = guard.doubt.within(mask).chosen();
+    guard_taint = guard.taint.within(mask).chosen();
     if (operation.semantic == Semantic::mbarrier_try) {
         // A try for the next stage is skipped only in a loop's last iteration.
-        guard.holds |= guard_doubt.lanes;
-        guard_doubt = {};
+        guard.holds |= guard_taint.lanes;
+        guard_taint = {};
     }
     // Data passes the range check before its conversion, as it does the one before an access.
-    if (operation.semantic == Semantic::float_to_int && guard_doubt.flags & kData)
-        guard.holds |= guard_doubt.lanes;
+    if (operation.semantic == Semantic::float_to_int && guard_taint.flags & kData)
+        guard.holds |= guard_taint.lanes;
     active &= guard.holds;
-    return active || guard_doubt;
+    return active || guard_taint;
 }
 
 const Value& Registers::peek(Place place) const {
@@ -52,7 +52,7 @@ const Value& Registers::peek(Place place) const {
 }
 
 const Value& Registers::take(const Value& value) {
-    if (value.doubt) doubt |= value.doubt.within(active | guard_doubt.lanes);
+    if (value.taint) taint |= value.taint.within(active | guard_taint.lanes);
     uniform_ &= value.uniform;
     return value;
 }
@@ -70,7 +70,7 @@ const Value& Registers::plain(const Operand& operand, u32 word) {
         case OperandKind::special:
             return take(special(static_cast<Special>(operand.value)));
         case OperandKind::symbol:  // The linker fills it in.
-            return take(scratch() = Value::of(0, Doubt::everywhere(kUnsure)));
+            return take(scratch() = Value::of(0, Taint::everywhere(kUnsure)));
         default:
             return kZeroValue;
     }
@@ -100,23 +100,23 @@ const Value& Registers::constant(const Operand& operand, u32 word) {
         result.uniform = false;
         if (flags) return take(result = random_data(0));
     }
-    if (flags) result.doubt = Doubt::everywhere(flags);
+    if (flags) result.taint = Taint::everywhere(flags);
     return take(result);
 }
 
 const Value& Registers::special(Special name) {
     auto [x, y, z] = inputs_.block;
-    auto by_thread = [&](auto function, Doubt why = {}) -> const Value& {
+    auto by_thread = [&](auto function, Taint why = {}) -> const Value& {
         Value& value = scratch();
         for (u32 lane = 0; lane < kWarpSize; ++lane)
             value.lanes[lane] = function(warp_ * kWarpSize + lane, 1u << lane);
-        value.doubt = why;
+        value.taint = why;
         value.sure_bits = 0;
         value.uniform = all_equal(value.lanes);
         return value;
     };
     // Without a grid it is the first block, which is never past an edge.
-    Doubt of_block = inputs_.grid ? Doubt{} : Doubt::everywhere(kUnsure);
+    Taint of_block = inputs_.grid ? Taint{} : Taint::everywhere(kUnsure);
     const Sizes &index = block_index_, &cluster = inputs_.cluster;
     switch (name) {
         case Special::zero:
@@ -136,7 +136,7 @@ const Value& Registers::special(Special name) {
             return by_thread([](u32 n, u32) { return n % kWarpSize; });
         case Special::virtual_id:
             return by_thread([](u32 n, u32) { return n / kWarpSize << 8 | n % kWarpSize; },
-                             Doubt::everywhere(kUnsure));
+                             Taint::everywhere(kUnsure));
         case Special::cluster_rank: {
             u32 row = index[1] % cluster[1] + cluster[1] * (index[2] % cluster[2]);
             return scratch() = Value::of(index[0] % cluster[0] + cluster[0] * row, of_block);
@@ -154,7 +154,7 @@ const Value& Registers::special(Special name) {
         case Special::above_mask:
             return by_thread([](u32, u32 own) { return ~(own | (own - 1)); });
         default:
-            return scratch() = Value::of(0, Doubt::everywhere(kUnsure));
+            return scratch() = Value::of(0, Taint::everywhere(kUnsure));
     }
 }
 
@@ -162,22 +162,22 @@ Predicate Registers::predicate(const Operand& operand) const {
     Predicate value{kAllLanes, {}, kNoMargin};
     if (operand.kind == OperandKind::predicate && operand.place != kZero) {
         value = set_[operand.place] ? predicates_[operand.place - kFirstPredicate]
-                                    : Predicate{0, kUnsetValue.doubt, kNoMargin};
+                                    : Predicate{0, kUnsetValue.taint, kNoMargin};
     }
     return operand.inverted ? negation(value) : value;
 }
 
 Mask Registers::test(const Operand& operand) {
     Predicate value = predicate(operand);
-    if (value.doubt) doubt |= value.doubt.within(active | guard_doubt.lanes).chosen();
+    if (value.taint) taint |= value.taint.within(active | guard_taint.lanes).chosen();
     uniform_ &= value.holds == 0 || value.holds == kAllLanes;
     return value.holds;
 }
 
 void Registers::merge(Value& old, const Value& value, Mask mask) const {
     for_lanes(mask, [&](int lane) { old.lanes[lane] = value[lane]; });
-    old.sure_bits = ~(old.unsure_bits() | value.unsure_bits() | (guard_doubt ? ~0u : 0));
-    old.doubt = old.doubt.within(~mask) | value.doubt.within(mask) | guard_doubt;
+    old.sure_bits = ~(old.unsure_bits() | value.unsure_bits() | (guard_taint ? ~0u : 0));
+    old.taint = old.taint.within(~mask) | value.taint.within(mask) | guard_taint;
     old.uniform = all_equal(old.lanes);
 }
 
@@ -185,45 +185,45 @@ void Registers::merge(Value& old, const Value& value, Mask mask) const {
 void Registers::assign(Place place, const Value& value) {
     if (place >= kFirstPredicate) return;
     Mask mask = place >= kFirstUniform && active ? kAllLanes : active;
-    if (!set_[place] || (!(live & ~mask) && !guard_doubt)) {
+    if (!set_[place] || (!(live & ~mask) && !guard_taint)) {
         values_[place] = value;
-        values_[place].doubt |= guard_doubt;
+        values_[place].taint |= guard_taint;
     } else {
         merge(values_[place], value, mask);
     }
-    if (place >= kFirstUniform) values_[place].doubt = values_[place].doubt.made_uniform();
+    if (place >= kFirstUniform) values_[place].taint = values_[place].taint.made_uniform();
     set_[place] = true;
 }
 
 void Registers::write(const Operand& operand, const Vector& vector, u32 word) {
     if (operand.kind == OperandKind::reg)
-        assign(nth(operand.place, word), {vector, doubt, all_equal(vector), guard_doubt ? 0 : sure_bits_});
+        assign(nth(operand.place, word), {vector, taint, all_equal(vector), guard_taint ? 0 : sure_bits_});
 }
 
 void Registers::write(const Operand& operand, u32 value, u32 word) {
-    if (operand.kind == OperandKind::reg) assign(nth(operand.place, word), Value::of(value, doubt));
+    if (operand.kind == OperandKind::reg) assign(nth(operand.place, word), Value::of(value, taint));
 }
 
 void Registers::write_predicate(const Operand& operand, Mask holds, i64 margin) {
     if (operand.kind != OperandKind::predicate || operand.place == kZero) return;
     Predicate& old = predicate_at(operand.place);
     Mask mask = active;
-    Doubt why = doubt;
+    Taint why = taint;
     if (!is_per_lane(operand.place)) {
         mask = active ? kAllLanes : 0;
         why = why.made_uniform();
     }
     if (!set_[operand.place] || !(live & ~mask)) mask = kAllLanes;
-    old = {(holds & mask) | (old.holds & ~mask), old.doubt.within(~mask) | why.within(mask) | guard_doubt,
+    old = {(holds & mask) | (old.holds & ~mask), old.taint.within(~mask) | why.within(mask) | guard_taint,
            margin};
     set_[operand.place] = true;
 }
 
-void Registers::blur(Place place) {
+void Registers::spoil(Place place) {
     if (!set_[place]) return;
     if (place < kFirstPredicate) values_[place].sure_bits = 0;
-    (place < kFirstPredicate ? values_[place].doubt : predicate_at(place).doubt) |=
-        Doubt::everywhere(kUnsure);
+    (place < kFirstPredicate ? values_[place].taint : predicate_at(place).taint) |=
+        Taint::everywhere(kUnsure);
 }
 
 Value Registers::random_data(u32 seed) const {
@@ -232,49 +232,55 @@ Value Registers::random_data(u32 seed) const {
         for (u32 n = 0; n < table.size() * kWarpSize; ++n) table[n / kWarpSize][n % kWarpSize] = scramble(n);
         return table;
     }();
-    return {kRandom[(seed * 33 + warp_) % kRandom.size()], Doubt::everywhere(kData | kRaw), false};
+    return {kRandom[(seed * 33 + warp_) % kRandom.size()], Taint::everywhere(kData | kRaw), false};
 }
 
 void Registers::write_data(const Operation& operation) {
-    u64 unset = doubt.flags & kUnset;
+    u64 unset = taint.flags & kUnset;
     for (Place place : operation.writes) {
         Value value =
-            is_per_lane(place) ? random_data(place) : Value::of(kStandIn, Doubt::everywhere(kLoaded | kRaw));
-        value.doubt.flags |= unset;
+            is_per_lane(place) ? random_data(place) : Value::of(kStandIn, Taint::everywhere(kLoaded | kRaw));
+        value.taint.flags |= unset;
         if (place < kFirstPredicate) {
             assign(place, value);
         } else {
-            doubt = value.doubt;
+            taint = value.taint;
             write_predicate({OperandKind::predicate, place}, is_per_lane(place) ? value[0] : 0);
         }
     }
 }
 
 void Registers::note_scaling(const Value& vector, const Value& factor) {
-    if (factor.doubt.lanes & active && !vector.uniform) doubt.flags |= kStride;
+    if (factor.taint.lanes & active && !vector.uniform) taint.flags |= kStride;
 }
 
 i64 Registers::log_comparison(const Value& a, const Value& b, bool is_signed, Mask outcome) {
-    if (doubt) return kNoMargin;
+    if (taint) return kNoMargin;
     log_.signature = mix(log_.signature, outcome & active);
     auto difference = [&](int lane) {
         return is_signed ? i64{static_cast<i32>(a[lane])} - static_cast<i32>(b[lane])
                          : i64{a[lane]} - b[lane];
     };
-    if (log_.on)
-        log_.margins.insert(log_.margins.end(),
-                            {difference(first_lane(active)), difference(last_lane(active))});
-    return difference(first_lane(active));
+    i64 first = difference(first_lane(active));
+    if (!log_.on) return first;
+    i64 above = INT64_MAX, below = -INT64_MAX;
+    for_lanes(a.uniform && b.uniform ? active & (0 - active) : active, [&](int lane) {
+        i64 each = difference(lane);
+        each < 0 ? below = std::max(below, each) : above = std::min(above, each);
+    });
+    log_.margins.insert(log_.margins.end(), {first, difference(last_lane(active)), above, below});
+    return above < -below ? above : active ? below : first;
 }
 
 bool Registers::evaluate(const Operation& operation) {
     if (operation.has(Modifier::unsupported)) return false;
-    Semantic semantic = operation.semantic;
-    if (semantic == Semantic::predicate_logic) return predicate_logic(operation);
-    if (semantic >= Semantic::move && semantic <= Semantic::bit_mask) return evaluate_integer(operation);
-    switch (semantic) {
+    switch (operation.semantic) {
+        case Semantic::predicate_logic:
+            return predicate_logic(operation);
         case Semantic::int_to_float:
         case Semantic::float_to_int:
+        case Semantic::widen:
+        case Semantic::narrow:
             return convert(operation);
         case Semantic::float_add:
         case Semantic::float_multiply:
@@ -286,7 +292,7 @@ bool Registers::evaluate(const Operation& operation) {
         case Semantic::float_compare:
             return float_compare(operation);
         case Semantic::check_division:
-            doubt = Doubt::everywhere(kRare);
+            taint = Taint::everywhere(kRare);
             write_predicate(operation.result(0), 0);
             return true;
         case Semantic::half_constant:  // Python has packed the two halves.
@@ -296,14 +302,14 @@ bool Registers::evaluate(const Operation& operation) {
             std::array<Value, 4> words;
             u32 count = std::clamp(operation.bytes / 4u, 1u, 4u);
             for (u32 word = 0; word < count; ++word) {
-                doubt = {};
+                taint = {};
                 words[word] = plain(operation.last_source(), word);
-                words[word].doubt = doubt;
+                words[word].taint = taint;
             }
             u32 unused = operation.bytes < 4 ? 32 - 8 * operation.bytes : 0;
             bool extends = operation.has(Modifier::is_signed);
             for (u32 word = 0; word < count; ++word) {
-                doubt = words[word].doubt;
+                taint = words[word].taint;
                 auto cut = [&](int lane) {
                     u32 high = words[word][lane] << unused;
                     return extends ? static_cast<u32>(static_cast<i32>(high) >> unused) : high >> unused;
@@ -313,11 +319,10 @@ bool Registers::evaluate(const Operation& operation) {
             return true;
         }
         case Semantic::succeed:
-        case Semantic::mbarrier_try:  // How long that takes is the simulator's affair.
             write_predicate(operation.result(0), kAllLanes);
             return true;
         default:
-            return evaluate_across_lanes(operation);
+            return evaluate_integer(operation) || evaluate_across_lanes(operation);
     }
 }
 

@@ -1,27 +1,27 @@
 // One warp's registers, and the evaluation of the instructions that only compute.
 #pragma once
 
-#include "clues.hpp"
+#include "../unknowns/hints.hpp"
 #include "inputs.hpp"
 
 namespace sassperf {
 
 struct Log {
     bool on = false;
-    // The differences that comparisons found, in a warp's first and last lane. They tell how long a loop
+    // The differences that comparisons found, in the lanes that may change first. They tell how long a loop
     // lasts.
     std::vector<i64> margins;
-    Trial* trial = nullptr;
+    Probe* probe = nullptr;
     u64 signature = 0;  // Of the paths and outcomes so far.
 };
 
-// Reading an operand adds its doubt to `doubt`, which writing a result hands on.
+// Reading an operand adds its taint to `taint`, which writing a result hands on.
 class Registers {
 public:
     Registers(const Inputs& inputs, Log& log);
 
     void reset(const Sizes& block_index, u32 warp, Mask present);
-    // Sets `active` and clears the doubt. False if no lane passes the guard for certain or by chance.
+    // Sets `active` and clears the taint. False if no lane passes the guard for certain or by chance.
     bool begin(const Operation& operation, Mask mask);
     void begin_reading(Mask mask);
     // False if there is no rule for this form, and the results are data.
@@ -37,7 +37,7 @@ public:
     void write(const Operand& operand, u32 value, u32 word = 0);
     void write_predicate(const Operand& operand, Mask holds, i64 margin = kNoMargin);
     void merge(Value& old, const Value& value, Mask mask) const;
-    void blur(Place place);
+    void spoil(Place place);  // Marks it as uncertain.
     bool is_set(Place place) const { return set_[place]; }
     Value& at(Place place) { return values_[place]; }
     Predicate& predicate_at(Place place) { return predicates_[place - kFirstPredicate]; }
@@ -45,8 +45,8 @@ public:
 
     Mask live = 0;  // The lanes whose registers still matter.
     Mask active = 0;
-    Doubt doubt{};
-    Doubt guard_doubt{};
+    Taint taint{};
+    Taint guard_taint{};
 
 private:
     template <class Function>
@@ -95,7 +95,10 @@ private:
     void write_comparison(const Operation& operation, Mask outcome, i64 margin = kNoMargin);
 
     // floats.cpp
-    const Value& read_float(const Operand& operand);
+    struct Real;
+    Real read_real(const Operand& operand, bool is_double);
+    template <class Function>
+    void write_real(const Operation& operation, bool is_double, Function exact);
     bool convert(const Operation& operation);
     bool float_arithmetic(const Operation& operation);
     bool float_compare(const Operation& operation);

@@ -1,9 +1,9 @@
 // Skips a loop's steady iterations.
 //
-// The block is recorded before, between and after two equal windows of iterations. If they took the same
-// paths and every live value moved by the same amount in both, the block can jump as many windows ahead as
+// The cluster is recorded before, between and after two equal windows of iterations. If they took the same
+// paths and every live value moved by the same amount in both, the cluster can jump as many windows ahead as
 // no comparison changes its outcome.
-#include "block.hpp"
+#include "cluster.hpp"
 
 namespace sassperf {
 namespace {
@@ -34,7 +34,7 @@ u64 windows_left(i64 earlier, i64 margin) {
                                        : static_cast<u64>((std::abs(margin) - 1) / std::abs(slope));
 }
 
-bool is_data(const Value& value) { return value.doubt.flags & kAnyData; }
+bool is_data(const Value& value) { return value.taint.flags & kAnyData; }
 
 bool moves_evenly(const Value& a, const Value& b, const Value& c) {
     u32 differences = 0;
@@ -54,7 +54,7 @@ u64 windows_before_wrap(const Value& b, const Value& c) {
 
 }  // namespace
 
-std::vector<Value*> Block::live_values(Warp& warp) {
+std::vector<Value*> Cluster::live_values(Warp& warp) {
     std::vector<Value*> values;
     if (warp.status == Warp::Status::done) return values;
     Places live = warp.live_places();
@@ -65,22 +65,18 @@ std::vector<Value*> Block::live_values(Warp& warp) {
     return values;
 }
 
-Block::Snapshot Block::snapshot() {
-    Snapshot now{sync.signature(),
-                 total_signature_,
-                 shared.changes,
-                 work,
-                 log.margins.size(),
-                 extents.size(),
-                 instructions,
-                 counts,
-                 {},
-                 {},
-                 {}};
-    for (u32 number : running_) {
-        Warp& warp = warps[number];
+Cluster::Snapshot Cluster::snapshot() {
+    // The next iterations may load other contents, whatever these have.
+    u64 changes = execution.unknowns.contents.loads;
+    for (const Block& block : blocks) changes += block.shared.changes;
+    Snapshot now{sync.signature(), total_signature_, changes, work,   log.margins.size(),
+                 extents.size(),   instructions,     counts,  tickets};
+    for (u32 n : running_) {
+        Warp& warp = warps[n];
+        const auto& streams = warp.block.recording.streams;
         now.position = mix(now.position, warp.position());
-        now.entries.push_back(recording.streams.empty() ? 0 : recording.streams[number].size());
+        now.entries.push_back(streams.empty() ? 0 : streams[warp.number].size());
+        now.lengths.push_back(warp.instructions);
         now.frames.push_back(warp.frames);
         now.values.emplace_back();
         for (const Value* value : live_values(warp)) now.values.back().push_back(*value);
@@ -89,11 +85,11 @@ Block::Snapshot Block::snapshot() {
     return now;
 }
 
-void Block::watch_iteration(u32 number) {
-    const Warp::Frame& frame = warps[number].frames.back();
+void Cluster::watch_iteration(u32 warp) {
+    const Warp::Frame& frame = warps[warp].frames.back();
     // A sum, so that each watcher can tell what has happened since it last looked.
     total_signature_ += std::exchange(log.signature, 0);
-    Watcher& watcher = watchers_[{number, frame.loop}];
+    Watcher& watcher = watchers_[{warp, frame.loop}];
     if (watcher.serial != frame.serial) {
         watcher = {};
         watcher.serial = frame.serial;
@@ -112,12 +108,11 @@ void Block::watch_iteration(u32 number) {
     if (watcher.snapshots.size() < 3) return;
     std::vector<Snapshot> snapshots = std::exchange(watcher.snapshots, {});
     watcher.due = 0;
-    if (skip(snapshots, number)) {
+    if (skip(snapshots, warp)) {
         watcher.serial = 0;
         // An attempt that began inside these windows has lost its footing.
         for (auto& [key, other] : watchers_) {
-            if (!other.snapshots.empty() && other.snapshots.back().work > snapshots[0].work)
-                other.serial = 0, other.snapshots.clear();
+            if (!other.snapshots.empty() && other.snapshots.back().work > snapshots[0].work) other = {};
         }
     } else {
         ++watcher.failures;
@@ -133,7 +128,7 @@ void Block::watch_iteration(u32 number) {
     log.on = false;
 }
 
-void Block::begin_attempt(Watcher& watcher) {
+void Cluster::begin_attempt(Watcher& watcher) {
     u64 done = work - watcher.first_work;
     if (done < effort_.window) return;
     size_t period = watcher.history.size() < 2 ? 1 : period_of(watcher.history);
@@ -150,12 +145,12 @@ void Block::begin_attempt(Watcher& watcher) {
     watcher.snapshots.push_back(snapshot());
 }
 
-bool Block::skip(const std::vector<Snapshot>& snapshots, u32 number) {
+bool Cluster::skip(const std::vector<Snapshot>& snapshots, u32 watched) {
     const Snapshot &a = snapshots[0], &b = snapshots[1], &c = snapshots[2];
     if (a.position != b.position || b.position != c.position) return false;
     size_t margins = b.margins - a.margins;
     bool regular = b.signature - a.signature == c.signature - b.signature &&
-                   c.margins - b.margins == margins && c.shared_changes == a.shared_changes;
+                   c.margins - b.margins == margins && c.memory_changes == a.memory_changes;
     u64 times = kUnlimited, before_wrap = kUnlimited;
     for (size_t warp = 0; warp < c.values.size(); ++warp) {
         for (size_t n = 0; n < c.values[warp].size(); ++n) {
@@ -168,7 +163,7 @@ bool Block::skip(const std::vector<Snapshot>& snapshots, u32 number) {
     }
     for (size_t n = 0; regular && n < margins; ++n)
         times = std::min(times, windows_left(log.margins[a.margins + n], log.margins[b.margins + n]));
-    Warp::Frame& frame = warps[number].frames.back();
+    Warp::Frame& frame = warps[watched].frames.back();
     if (regular && times == kUnlimited) {
         // No known value will end it, so its unknown exit must.
         frame.endless = true;
@@ -189,13 +184,14 @@ bool Block::skip(const std::vector<Snapshot>& snapshots, u32 number) {
             }
         }
         if (times < 2 || times == kUnlimited) return false;
-        execution.guesses.add(Guess::iterations_extrapolated, execution.program.loops[frame.loop].start);
+        execution.unknowns.guesses.add(Guess::iterations_extrapolated,
+                                       execution.program.loops[frame.loop].start);
     }
     jump(b, c, a, times);
     return true;
 }
 
-void Block::jump(const Snapshot& before, const Snapshot& after, const Snapshot& first, u64 times) {
+void Cluster::jump(const Snapshot& before, const Snapshot& after, const Snapshot& first, u64 times) {
     double factor = static_cast<double>(times), interval = after.instructions - before.instructions;
     for (size_t n = 0; n < running_.size(); ++n) {
         Warp& warp = warps[running_[n]];
@@ -214,11 +210,13 @@ void Block::jump(const Snapshot& before, const Snapshot& after, const Snapshot& 
             if (earlier.serial == frame.serial)
                 frame.iteration += (frame.iteration - earlier.iteration) * times;
         }
+        warp.instructions += factor * (after.lengths[n] - before.lengths[n]);
         if (after.entries[n] > before.entries[n])
-            recording.repeats.push_back({running_[n], before.entries[n], after.entries[n], factor + 1});
+            warp.block.recording.repeats.push_back(
+                {warp.number, before.entries[n], after.entries[n], factor + 1});
     }
-    for (size_t block = 0; block < counts.size(); ++block)
-        counts[block] += factor * (counts[block] - before.counts[block]);
+    for (size_t n = 0; n < counts.size(); ++n) counts[n] += factor * (counts[n] - before.counts[n]);
+    for (auto [counter, drawn] : before.tickets) tickets[counter] += (tickets[counter] - drawn) * times;
     instructions += factor * interval;
     size_t count = after.extents - before.extents;
     bool paired = count == before.extents - first.extents;
@@ -227,9 +225,10 @@ void Block::jump(const Snapshot& before, const Snapshot& after, const Snapshot& 
         const Extent& earlier = extents[first.extents + (paired ? n : 0)];
         // Without a twin in the window before, it is taken to go on to new bytes.
         bool twins = paired && earlier.instruction == extent.instruction;
-        extent.repeat(
-            {twins ? static_cast<i64>(extent.address - earlier.address) : i64{kStandIn} * kLineBytes,
-             times + 1, interval});
+        i64 stride = twins ? static_cast<i64>(extent.address - earlier.address) : i64{kStandIn} * kLineBytes;
+        if (!extent.repeat({stride, times + 1, interval}))
+            execution.unknowns.guesses.add(Guess::traffic_cut,
+                                           execution.program.instructions[extent.instruction].address);
     }
 }
 

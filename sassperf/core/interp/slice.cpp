@@ -10,14 +10,17 @@ namespace {
 constexpr Place kStackPointer = 1;
 constexpr u32 kStackPlaces = Places().size() - kFirstStackPlace;
 
+// `synchronised` is whether warps depend on each other.
 bool is_observed(const Operation& operation, Watch watch, bool synchronised) {
+    using enum Semantic;
+    bool reports = operation.is(store, atomic) && operation.has(Modifier::completes_bytes);
+    bool synchronises =
+        operation.is_barrier() || operation.uses_mbarrier() || operation.is_bulk_copy() || reports;
     if (watch == Watch::everything) {
-        if (operation.semantic == Semantic::read_special || operation.semantic == Semantic::shuffle)
-            return true;
-        return operation.semantic >= Semantic::load || operation.space != Space::none;
+        return synchronises || operation.space != Space::none ||
+               operation.is(read_special, shuffle, mma, other_memory, fence, sleep);
     }
-    bool synchronises = operation.semantic >= Semantic::barrier && operation.semantic <= Semantic::mma_commit;
-    return is_global_access(operation) || (synchronised && synchronises);
+    return (watch == Watch::global_memory && is_global_access(operation)) || (synchronised && synchronises);
 }
 
 void add(Places& places, Place first, u32 count = 1) {
@@ -26,7 +29,7 @@ void add(Places& places, Place first, u32 count = 1) {
 
 void add_observed(Places& needed, const Operation& operation) {
     add(needed, operation.guard.place);
-    if (operation.semantic >= Semantic::barrier && operation.semantic < Semantic::mma) {
+    if (operation.is_barrier() || operation.uses_mbarrier() || operation.is_bulk_copy()) {
         for (Place place : operation.reads) add(needed, place);
         return;
     }
@@ -39,7 +42,9 @@ void add_observed(Places& needed, const Operation& operation) {
         if (source.kind != OperandKind::address && source.kind != OperandKind::constant) continue;
         bool wide = is_global_access(operation) &&
                     &source == &operation.address(operation.semantic == Semantic::async_copy);
-        add(needed, source.place, wide && !source.narrow ? 2 : 1);
+        // A store that reports to an mbarrier has that in its address's second register.
+        add(needed, source.place,
+            (wide && !source.narrow) || operation.has(Modifier::completes_bytes) ? 2 : 1);
         add(needed, source.uniform, wide ? 2 : 1);
     }
     for (const Operand& predicate : operation.predicates) add(needed, predicate.place);
@@ -61,15 +66,13 @@ Places memory_places(const Operation& operation) {
     return places;
 }
 
-bool writes_memory(const Operation& operation) {
-    return operation.semantic >= Semantic::store && operation.semantic <= Semantic::async_copy;
-}
-
 void add_evaluated(Places& needed, const Operation& operation) {
     Semantic semantic = operation.semantic;
     bool opaque = semantic == Semantic::data || semantic == Semantic::mma ||
                   semantic == Semantic::check_division || operation.has(Modifier::unsupported);
     bool stores_data = semantic == Semantic::store && operation.has(Modifier::matrix_rows);
+    if (semantic == Semantic::to_uniform && operation.has(Modifier::combine_or))
+        add(needed, operation.result(0).place);
     if (stores_data) add_observed(needed, operation);
     for (Place place : operation.reads) {
         if (!(opaque || stores_data) || place >= kFirstPredicate) add(needed, place);
@@ -144,10 +147,6 @@ private:
     std::vector<Guarded> guarded_;
 };
 
-bool is_float(const Operation& operation) {
-    return operation.semantic >= Semantic::float_add && operation.semantic <= Semantic::float_min_max;
-}
-
 // By instruction: whether it is float arithmetic on a register that, in its loop, only loads and products
 // write.
 std::vector<bool> floats_on_data(const Program& program) {
@@ -165,17 +164,24 @@ std::vector<bool> floats_on_data(const Program& program) {
         for (Place place : operation.writes) (is_data ? loaded : computed)[loop][place] = true;
     });
     for_looped([&](i32 loop, u32 n, const Operation& operation) {
-        found[n] = is_float(operation) && std::ranges::any_of(operation.reads, [&](Place place) {
+        found[n] = operation.is_float_arithmetic() && std::ranges::any_of(operation.reads, [&](Place place) {
                        return loaded[loop][place] && !computed[loop][place];
                    });
     });
     return found;
 }
 
-// `unsynchronised` is the slice that leaves out what other warps store, once that has proved too little.
-void visit(const Program& program, i32 number, Places after, Watch watch, const Slice* unsynchronised,
-           Slice& slice) {
+struct Scope {
+    Watch watch;
+    Memory memory;
+    // The slice that leaves out what other warps store, once that has proved too little.
+    const Slice* unsynchronised = nullptr;
+};
+
+void visit(const Program& program, i32 number, Places after, const Scope& scope, Slice& slice) {
     const BasicBlock& block = program.blocks[number];
+    const Slice* unsynchronised = scope.unsynchronised;
+    bool retries = block.loop != kNowhere && program.loops[block.loop].retries;
     std::vector<Slice::Task>& tasks = slice.tasks[number];
     tasks.clear();
     for (const Operand& condition : block.conditions) add(after, condition.place);
@@ -190,24 +196,30 @@ void visit(const Program& program, i32 number, Places after, Watch watch, const 
         // A warp in another branch may read shared memory, so the flow of control cannot tell whether it is
         // needed.
         if (operation.space == Space::shared || operation.semantic == Semantic::async_copy) {
-            evaluate |= unsynchronised && writes_memory(operation);
-        } else if (writes_memory(operation)) {
+            evaluate |= unsynchronised && operation.writes_memory();
+        } else if (operation.writes_memory()) {
             evaluate |= (memory_places(operation) & needs.all).any();
+            evaluate |= unsynchronised && is_global_access(operation) && scope.memory == Memory::updated;
+            evaluate |= unsynchronised && operation.space == Space::generic && operation.is(Semantic::store);
         }
         // A float that only goes to shared memory is no index, and following it would take in all of a
         // kernel's work.
-        bool opaque =
-            slice.on_data[n] || (unsynchronised && is_float(operation) && !unsynchronised->floats[n]);
-        bool observe = is_observed(operation, watch, unsynchronised);
+        bool opaque = slice.on_data[n] ||
+                      (unsynchronised && operation.is_float_arithmetic() && !unsynchronised->floats[n]);
+        bool observe = is_observed(operation, scope.watch, unsynchronised) ||
+                       (retries && operation.has(Modifier::swaps) && operation.space == Space::shared);
         Places read;
         if (evaluate) {
             for (Place place : operation.writes) {
                 slice.written[number][place] = true;
                 needs.write(place, operation);
             }
-            if (writes_memory(operation)) slice.written[number] |= memory_places(operation);
+            if (operation.writes_memory()) slice.written[number] |= memory_places(operation);
             opaque ? add(read, operation.guard.place) : add_evaluated(read, operation);
-            slice.floats[n] = is_float(operation);
+            read[kSharedPlace] =
+                read[kSharedPlace] ||
+                (program.maps_shared && operation.space == Space::generic && operation.is(Semantic::load));
+            slice.floats[n] = operation.is_float_arithmetic();
             slice.draws_tickets |= operation.semantic == Semantic::atomic && operation.space != Space::shared;
             slice.reads_global |= operation.semantic == Semantic::load && is_global_access(operation);
             slice.reads_shared |= read[kSharedPlace];
@@ -223,18 +235,20 @@ void visit(const Program& program, i32 number, Places after, Watch watch, const 
     slice.needed[number] = needs.all;
 }
 
-Slice solve(const Program& program, Watch watch, const Slice* unsynchronised) {
+Slice solve(const Program& program, const Scope& scope) {
     size_t count = program.blocks.size();
     Slice slice{std::vector<std::vector<Slice::Task>>(count), std::vector<Places>(count),
                 std::vector<Places>(count), std::vector<bool>(program.instructions.size()),
                 floats_on_data(program)};
+    if (scope.memory != Memory::unknown) slice.on_data.assign(slice.on_data.size(), false);
+    slice.synchronised = scope.unsynchronised;
     std::vector<Places> after(count);
     std::vector<std::vector<i32>> before = blocks_before(program);
     std::set<i32> waiting;
     for (size_t number = 0; number < count; ++number) waiting.insert(waiting.end(), static_cast<i32>(number));
     while (!waiting.empty()) {
         i32 number = waiting.extract(std::prev(waiting.end())).value();
-        visit(program, number, after[number], watch, unsynchronised, slice);
+        visit(program, number, after[number], scope, slice);
         for (i32 earlier : before[number]) {
             if ((slice.needed[number] & ~after[earlier]).none()) continue;
             after[earlier] |= slice.needed[number];
@@ -246,9 +260,10 @@ Slice solve(const Program& program, Watch watch, const Slice* unsynchronised) {
 
 }  // namespace
 
-Slice make_slice(const Program& program, Watch watch) {
-    Slice slice = solve(program, watch, nullptr);
-    return slice.reads_shared ? solve(program, watch, &slice) : slice;
+Slice make_slice(const Program& program, Watch watch, Memory memory) {
+    Slice slice = solve(program, {watch, memory});
+    bool depends = slice.reads_shared || memory == Memory::updated;
+    return depends ? solve(program, {watch, memory, &slice}) : slice;
 }
 
 }  // namespace sassperf

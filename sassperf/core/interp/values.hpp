@@ -1,4 +1,4 @@
-// The values of a warp's 32 lanes, each with a mark of how far it is known.
+// The values of a warp's 32 lanes, each with a taint that says how far it is known.
 //
 // What is unknown is given a plausible stand-in, so that evaluation goes on.
 #pragma once
@@ -27,7 +27,7 @@ constexpr u64 kMasked = 1 << 7;  // A stand-in decides which of the bits that di
 // not.
 constexpr u64 kRaw = 1 << 8;
 constexpr int kFirstParameterFlag = 9;  // From this bit up, each stands for a kernel parameter.
-// In a trial run, each from this bit up stands for a load instead.
+// In a probe run, each from this bit up stands for a load instead.
 constexpr int kFirstLoadFlag = 32;
 constexpr u64 kLoads = ~u64{0} << kFirstLoadFlag;
 constexpr u64 kAnyData = kLoaded | kData | kUnset;
@@ -40,48 +40,49 @@ constexpr u32 kSharedWindow = 0x7F010000;
 constexpr u32 kLocalWindow = 0x7F020000;
 constexpr u32 kParameterWindow = 0x7F030000;
 // Above these bits, a shared address has its block's rank in the cluster.
-constexpr u32 kOffsetInBlock = 0xFFFFFF;
+constexpr int kRankShift = 24;
+constexpr u32 kOffsetInBlock = (1 << kRankShift) - 1;
 
-struct Doubt {
+struct Taint {
     Mask lanes;
     Mask data_lanes;  // Those to which the flags of kAnyData apply.
     Mask raw_lanes;   // Likewise, for kRaw.
     u64 flags;
 
-    static Doubt everywhere(u64 flags) {
+    static Taint everywhere(u64 flags) {
         return {kAllLanes, flags & kAnyData ? kAllLanes : 0, flags & kRaw ? kAllLanes : 0, flags | kUnsure};
     }
-    Doubt within(Mask mask) const {
+    Taint within(Mask mask) const {
         if (!(lanes & mask)) return {};
         return {lanes & mask, data_lanes & mask, raw_lanes & mask,
                 flags & ~((data_lanes & mask ? 0 : kAnyData) | (raw_lanes & mask ? 0 : kRaw))};
     }
-    Doubt operator|(const Doubt& other) const {
+    Taint operator|(const Taint& other) const {
         return {lanes | other.lanes, data_lanes | other.data_lanes, raw_lanes | other.raw_lanes,
                 flags | other.flags};
     }
-    Doubt& operator|=(const Doubt& other) { return *this = *this | other; }
+    Taint& operator|=(const Taint& other) { return *this = *this | other; }
     // Of a result that a test chooses.
-    Doubt chosen() const { return {lanes, data_lanes, 0, raw_lanes ? flags & ~(kRaw | kLoads) : flags}; }
+    Taint chosen() const { return {lanes, data_lanes, 0, raw_lanes ? flags & ~(kRaw | kLoads) : flags}; }
     // Of a result that every lane gets from some lanes' values.
-    Doubt made_uniform() const {
-        return lanes ? everywhere(flags & kData ? (flags & ~kData) | kLoaded : flags) : Doubt{};
+    Taint made_uniform() const {
+        return lanes ? everywhere(flags & kData ? (flags & ~kData) | kLoaded : flags) : Taint{};
     }
     explicit operator bool() const { return lanes != 0; }
 };
 
 struct Value {
     Vector lanes;
-    Doubt doubt;
+    Taint taint;
     bool uniform;
-    // Where it is in doubt, the bits that are certain all the same. Compilers pack flags into spare bytes.
+    // Where it is in taint, the bits that are certain all the same. Compilers pack flags into spare bytes.
     u32 sure_bits;
 
-    u32 unsure_bits() const { return doubt ? ~sure_bits : 0; }
-    static Value of(u32 word, Doubt doubt = {}) {
+    u32 unsure_bits() const { return taint ? ~sure_bits : 0; }
+    static Value of(u32 word, Taint taint = {}) {
         Value value;
         value.lanes.fill(word);
-        value.doubt = doubt;
+        value.taint = taint;
         value.uniform = true;
         value.sure_bits = 0;
         return value;
@@ -93,17 +94,17 @@ constexpr i64 kNoMargin = INT64_MIN;
 
 struct Predicate {
     Mask holds;
-    Doubt doubt;
+    Taint taint;
     i64 margin;  // The difference that its comparison found, in the first lane.
 };
 
 // A lane that is known to fail one test is known to fail both.
 inline Predicate conjunction(const Predicate& a, const Predicate& b) {
-    Mask open = (a.holds | a.doubt.lanes) & (b.holds | b.doubt.lanes);
-    return {a.holds & b.holds, (a.doubt | b.doubt).within(open), a.margin != kNoMargin ? a.margin : b.margin};
+    Mask open = (a.holds | a.taint.lanes) & (b.holds | b.taint.lanes);
+    return {a.holds & b.holds, (a.taint | b.taint).within(open), a.margin != kNoMargin ? a.margin : b.margin};
 }
 
-inline Predicate negation(const Predicate& a) { return {~a.holds, a.doubt, a.margin}; }
+inline Predicate negation(const Predicate& a) { return {~a.holds, a.taint, a.margin}; }
 
 inline bool all_equal(const Vector& vector) {
     if (vector[0] != vector[kWarpSize - 1]) return false;
@@ -126,6 +127,12 @@ inline u32 truth_table(u32 table, u32 a, u32 b, u32 c) {
     auto choose = [](u32 by, u32 set, u32 clear) { return clear ^ (by & (set ^ clear)); };
     u32 upper = choose(b, choose(c, row(7), row(6)), choose(c, row(5), row(4)));
     return choose(a, upper, choose(b, choose(c, row(3), row(2)), choose(c, row(1), row(0))));
+}
+
+// Each branch splits the lanes by another bit of their number, so that nested ones split too.
+inline Mask half_of(Mask mask, i32 block) {
+    constexpr std::array<Mask, 5> kHalves{0xAAAAAAAA, 0xCCCCCCCC, 0xF0F0F0F0, 0xFF00FF00, 0xFFFF0000};
+    return mask & kHalves[block % kHalves.size()];
 }
 
 // Values that look random, and are equal where the arguments are.

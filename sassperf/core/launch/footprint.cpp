@@ -7,13 +7,10 @@
 namespace sassperf {
 namespace {
 
+constexpr double kPhases = 16;  // Of a block's life.
 constexpr double kTouches = 100'000;
-constexpr size_t kMostTouches = 4'000'000;
-constexpr u64 kMostRows = 20'000'000;
-// Requests this close together, as a share of a block's life, are in flight at once.
-constexpr double kTogether = 0.002;
-// SMs do not keep in step, so this share (fitted) of the halves of a line that two ask for reach DRAM apart.
-constexpr double kHalvesApart = 0.5;
+constexpr size_t kMostTouches = 1'000'000;
+constexpr u64 kMostRows = 100'000'000;
 
 bool is_prime(u64 number) {
     for (u64 divisor = 2; divisor * divisor <= number; ++divisor) {
@@ -30,9 +27,17 @@ bool is_dense(const Extent& extent, const Extent::Dimension& dimension) {
 }
 
 bool stores(const Operation& operation) {
-    Semantic semantic = operation.semantic;
-    return semantic == Semantic::store || semantic == Semantic::tensor_store ||
-           semantic == Semantic::bulk_store;
+    return operation.is(Semantic::store, Semantic::tensor_store, Semantic::bulk_store);
+}
+
+// Neighbouring pieces lie in different slices, and distant ones in any.
+size_t slice_of(u64 address, size_t slices) {
+    u64 piece = address / kSliceBytes;
+    return (piece + scramble(static_cast<u32>(piece / slices))) % slices;
+}
+
+bool survives(u64 line, u32 halvings) {
+    return !(scramble(static_cast<u32>(line ^ line >> 32)) & ((1u << halvings) - 1));
 }
 
 // DRAM is read in halves of a line.
@@ -42,6 +47,7 @@ u8 halves(u8 sectors) {
 
 // The dimension that is not gone through one by one; the rank if all are.
 u32 longest_of(const Extent& extent) {
+    if (!extent.rank) return 0;
     u32 longest = 0;
     for (u32 n = 0; n < extent.rank; ++n) {
         const Extent::Dimension &dimension = extent.dimensions[n], &best = extent.dimensions[longest];
@@ -84,7 +90,17 @@ u64 Footprint::inverse(u64 step) {
     return kept->second;
 }
 
+// Follows half as many lines from here on, where the first blocks had promised fewer.
+void Footprint::thin() {
+    if (halvings_ == 24) return void(rows_ = kMostRows);
+    ++halvings_;
+    std::erase_if(touches_, [&](const Touch& touch) { return !survives(touch.line, halvings_); });
+}
+
 void Footprint::touch(u64 line, u64 begin, u64 end, u32 instruction, double time) {
+    ++rows_;
+    if (halvings_ && !survives(line, halvings_)) return;
+    if (touches_.size() >= kMostTouches) thin();
     u64 start = line * kLineBytes, first = std::max(begin, start) - start,
         last = std::min<u64>(end - start, kLineBytes);
     u8 sectors = 0;
@@ -105,7 +121,7 @@ void Footprint::add_row(const Extent& extent, const Extent::Dimension& dimension
     if (is_dense(extent, dimension)) {
         u64 end = address + stride * (count - 1) + extent.bytes, first = address / kLineBytes;
         for (u64 line = first + (prime_ - first % prime_) % prime_;
-             line <= (end - 1) / kLineBytes && touches_.size() < kMostTouches; line += prime_) {
+             line <= (end - 1) / kLineBytes && rows_ < kMostRows; line += prime_) {
             u64 index =
                 stride ? std::min(count - 1, (std::max(line * kLineBytes, address) - address) / stride) : 0;
             touch(line, address, end, extent.instruction, time + interval * double(index));
@@ -120,7 +136,7 @@ void Footprint::add_row(const Extent& extent, const Extent::Dimension& dimension
         for (u64 line = begin / kLineBytes; line <= (begin + extent.bytes - 1) / kLineBytes; ++line) {
             u64 rest = (prime_ - line % prime_) % prime_;
             if (!step && rest) continue;
-            for (u64 n = rest * factor % prime_; phase + n * cycle < count && touches_.size() < kMostTouches;
+            for (u64 n = rest * factor % prime_; phase + n * cycle < count && rows_ < kMostRows;
                  n += step ? prime_ : 1) {
                 u64 moved = n * cycle * stride;
                 touch(line + moved / kLineBytes, begin + moved, begin + moved + extent.bytes,
@@ -131,11 +147,11 @@ void Footprint::add_row(const Extent& extent, const Extent::Dimension& dimension
 }
 
 void Footprint::enumerate(const Extent& extent, u32 longest, u32 depth, u64 address, double time) {
-    if (depth == extent.rank)
-        return ++rows_,
-               add_row(extent,
-                       longest < extent.rank ? extent.dimensions[longest] : Extent::Dimension{0, 1, 0},
-                       address, time);
+    if (depth == extent.rank) {
+        if (++rows_ % (1 << 20) == 0) check_for_interrupt();
+        auto row = longest < extent.rank ? extent.dimensions[longest] : Extent::Dimension{0, 1, 0};
+        return add_row(extent, row, address, time);
+    }
     const Extent::Dimension& dimension = extent.dimensions[depth];
     // Bytes that come round again are followed twice, which shows whether they are still there.
     u64 count = depth == longest ? 1 : dimension.stride ? dimension.count : 2;
@@ -148,31 +164,41 @@ void Footprint::enumerate(const Extent& extent, u32 longest, u32 depth, u64 addr
     times_ = times;
 }
 
-// A slice takes a sector at a time, and a float must wait for the sum before it in its sector.
+// A slice takes a sector at a time, and a float must wait for the sum before it in its sector. Repetitions
+// that move on are spread over the slices, and are left to the limit on all atomics.
 void Footprint::add_atomic(const Extent& extent, const Operation& operation) {
-    double times = 1;
-    for (u32 n = 0; n < extent.rank; ++n)
-        times *= extent.dimensions[n].stride ? 1 : double(extent.dimensions[n].count);
-    auto book = [&](u64 place, double cycles) {
-        atomics_[place] += times * cycles;
-        applied_.push_back({place, times * cycles, extent.instruction});
-    };
-    u32 sectors = std::min(extent.bytes, kLineBytes) * (1 + operation.has(Modifier::swaps)) / kSectorBytes;
-    book(extent.address / kSliceBytes * 2, std::max({1u, extent.rivals, sectors}) * figures_.atomic_interval);
-    if (operation.has(Modifier::floating))
-        book(extent.address / kSectorBytes * 2 + 1, extent.rivals * figures_.float_atomic_interval);
+    double turns = extent.collisions;
+    for (const Extent::Dimension& dimension : extent.shape())
+        turns *= dimension.stride ? 1 : double(dimension.count);
+    // Blocks that run together move through their data together, so each phase has a busiest slice of its
+    // own.
+    u64 phase = static_cast<u64>((origin_ + std::min(extent.time * pace_, 0.999)) * kPhases);
+    std::vector<double>& slices =
+        slice_cycles_[phase].try_emplace(extent.instruction, figures_.slices).first->second;
+    bool in_turn = operation.has(Modifier::floating) || retries(extent.instruction);
+    for (u64 address = extent.address; address - extent.address < extent.bytes; address += kSectorBytes) {
+        slices[slice_of(address, slices.size())] += turns * figures_.atomic_interval;
+        if (in_turn) sector_turns_[extent.instruction][address / kSectorBytes] += turns;
+    }
+}
+
+bool Footprint::retries(u32 instruction) const {
+    i32 loop = program_.blocks[program_.block_of[instruction]].loop;
+    return loop != kNowhere && program_.loops[loop].retries &&
+           program_.instructions[instruction].operation->has(Modifier::swaps);
 }
 
 void Footprint::add(const std::vector<Extent>& extents, double length, u32 wave, u32 group, u32 sm) {
     origin_ = wave;
     pace_ = 1 / std::max(length, 1.0);
     group_ = static_cast<u8>(group);
-    sm_ = static_cast<u16>(sm);
     widen_spans(extents);
     for (const Extent& extent : extents) {
         const Operation& operation = *program_.instructions[extent.instruction].operation;
+        sm_ = static_cast<u16>(sm + extent.block);
         if (operation.semantic == Semantic::atomic) add_atomic(extent, operation);
         enumerate(extent, longest_of(extent), 0, extent.address, extent.time);
+        if (rows_ >= kMostRows && !cut_at) cut_at = extent.instruction;
     }
 }
 
@@ -183,32 +209,54 @@ void Footprint::widen_spans(const std::vector<Extent>& extents) {
             const Extent::Dimension& dimension = extent.dimensions[n];
             (dimension.stride < 0 ? low : high) += static_cast<u64>(dimension.stride) * (dimension.count - 1);
         }
-        auto& span = spans_.try_emplace(extent.instruction, low, high).first->second;
+        auto& span = spans.try_emplace(extent.instruction, low, high).first->second;
         span = {std::min(span.first, low), std::max(span.second, high)};
     }
 }
 
 double Footprint::spanned_bytes() const {
-    std::vector<std::pair<u64, u64>> spans;
-    for (auto& [instruction, span] : spans_) {
-        if (!stores(*program_.instructions[instruction].operation)) spans.push_back(span);
+    std::vector<std::pair<u64, u64>> read;
+    for (auto& [instruction, span] : spans) {
+        if (!stores(*program_.instructions[instruction].operation)) read.push_back(span);
     }
-    std::ranges::sort(spans);
+    std::ranges::sort(read);
     double total = 0;
     u64 reached = 0;
-    for (auto [low, high] : spans) {
+    for (auto [low, high] : read) {
         if (high > reached) total += double(high - std::max(low, reached));
         reached = std::max(reached, high);
     }
     return total;
 }
 
-std::map<u32, double> Footprint::busiest_place() const {
-    std::pair<double, u64> most{};
-    for (auto [place, cycles] : atomics_) most = std::max(most, {cycles, place});
+std::map<u32, double> Footprint::busiest_place(double covered, double resident, bool with_retries) const {
     std::map<u32, double> cycles;
-    for (const Atomic& atomic : applied_) {
-        if (atomic.place == most.second) cycles[atomic.instruction] += atomic.cycles;
+    double busiest = 0;
+    for (auto& [phase, instructions] : slice_cycles_) {
+        std::vector<double> slices(figures_.slices);
+        for (auto& [instruction, own] : instructions)
+            std::ranges::transform(slices, own, slices.begin(), std::plus());
+        size_t slice = std::ranges::max_element(slices) - slices.begin();
+        for (auto& [instruction, own] : instructions) cycles[instruction] += own[slice] / covered;
+        busiest += slices[slice];
+    }
+    // Each time round a loop that retries, one thread on a word succeeds, behind the swaps of those that
+    // fail.
+    double round = figures_.round_trip + figures_.retry_queueing * busiest / covered * resident;
+    auto turn = [&](u32 instruction) {
+        return with_retries && retries(instruction) ? round : figures_.float_atomic_interval;
+    };
+    std::unordered_map<u64, double> sectors;
+    std::pair<double, u64> most{};
+    for (auto& [instruction, own] : sector_turns_) {
+        for (auto [sector, turns] : own)
+            most = std::max(most, {sectors[sector] += turns * turn(instruction), sector});
+    }
+    if (most.first <= busiest) return cycles;
+    cycles.clear();
+    for (auto& [instruction, own] : sector_turns_) {
+        if (auto found = own.find(most.second); found != own.end())
+            cycles[instruction] = found->second * turn(instruction) / covered;
     }
     return cycles;
 }
@@ -234,7 +282,7 @@ std::array<std::vector<Misses>, 2> Footprint::run(bool twice, double share) {
     asked.reserve(touches_.size());
     std::list<u64> order;
     std::array<std::vector<Misses>, 2> misses;
-    double scale = double(prime_), capacity = share * figures_.capacity / kLineBytes / scale;
+    double scale = double(prime_ << halvings_), capacity = share * figures_.capacity / kLineBytes / scale;
     double times = 1;
     auto bytes = [&](u8 sectors) { return times * scale * kSectorBytes * std::popcount(sectors); };
     // A line of which only half is wanted leaves DRAM's pages open for less.
@@ -245,7 +293,6 @@ std::array<std::vector<Misses>, 2> Footprint::run(bool twice, double share) {
         for (auto& each : misses) each.assign(program_.instructions.size(), {});
         for (const Touch& touch : touches_) {
             const Operation& operation = *program_.instructions[touch.instruction].operation;
-            Semantic semantic = operation.semantic;
             bool stores = sassperf::stores(operation);
             double time = touch.time + pass * (touches_.back().time + 1);
             Misses& total = misses[touch.time >= 1][touch.instruction];
@@ -262,23 +309,24 @@ std::array<std::vector<Misses>, 2> Footprint::run(bool twice, double share) {
                 if (operation.has(Modifier::whole_line)) missing = 0xF & ~line.valid;
                 total.read_bytes += bytes(missing);
                 total.read_cost += std::lerp(cost(line.valid | missing) - cost(line.valid), cost(missing),
-                                             line.fetcher == touch.sm ? 0 : kHalvesApart);
+                                             line.fetcher == touch.sm ? 0 : figures_.halves_apart);
                 line.fetcher = touch.sm;
                 line.valid |= missing;
                 line.fetched = time;
             }
-            if (!stores && time - line.fetched <= kTogether)
+            if (!stores && time - line.fetched <= figures_.in_flight_share)
                 total.slow_lines += bytes(halves(touch.sectors)) / kLineBytes;
-            if (stores || semantic == Semantic::atomic) {
+            if (stores || operation.is(Semantic::atomic)) {
                 total.written_bytes += bytes(touch.sectors & ~line.dirty);
                 total.write_cost += cost(line.dirty | touch.sectors) - cost(line.dirty);
                 line.dirty |= touch.sectors;
                 line.valid |= touch.sectors;
             } else if (figures_.merge_limit > 1) {
                 Asked& request = asked[mix(touch.line, touch.group)];
-                bool meets = time - request.time <= kTogether && !(touch.sectors & ~request.sectors);
+                bool meets =
+                    time - request.time <= figures_.in_flight_share && !(touch.sectors & ~request.sectors);
                 // L1 has caught a second request of one SM, unless it goes past L1.
-                bool cached = semantic <= Semantic::async_copy && !operation.has(Modifier::past_l1);
+                bool cached = !operation.is_bulk_copy() && !operation.has(Modifier::past_l1);
                 if (meets && cached && request.sm == touch.sm) continue;
                 bool joins = meets && request.joined < figures_.merge_limit;
                 request = joins ? Asked{request.time, request.joined + 1, request.sectors, touch.sm}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <unordered_map>
 
 #include "../interp/recording.hpp"
@@ -17,6 +18,9 @@ struct L2Figures {
     double half_line_cost = 1, write_cost = 1, kept_write_cost = 0;
     u32 merge_limit = 1;
     double atomic_interval = 0, float_atomic_interval = 0;
+    u32 slices = 1;
+    double round_trip = 0, retry_queueing = 0;
+    double in_flight_share = 0, halves_apart = 0;
 };
 
 // One instruction's totals. Costs are in bytes of a dense read.
@@ -41,20 +45,23 @@ public:
     static double lines_of(const std::vector<Extent>& extents);
     // `lines` is about how many will be added.
     void choose_sampling(double lines);
-    // They happen between `wave` and `wave` + 1, at their share of `length`, on an SM of this group.
+    // They happen between `wave` and `wave` + 1, at their share of `length`, in a cluster that begins at
+    // this SM of this group.
     void add(const std::vector<Extent>& extents, double length, u32 wave, u32 group, u32 sm);
     // For the first wave and for the others, by instruction. With `twice`, of a second run after the first.
     // The blocks that were added have `share` of L2.
     std::array<std::vector<Misses>, 2> run(bool twice, double share);
     // By instruction, the cycles of the atomics at the busiest place. Every line is followed for these.
-    std::map<u32, double> busiest_place() const;
+    // The blocks that were added are `covered` of the grid, and `resident` of it runs at once.
+    std::map<u32, double> busiest_place(double covered, double resident, bool with_retries) const;
 
     // Takes note of the addresses between which accesses lie, for a block whose lines are not followed too.
     void widen_spans(const std::vector<Extent>& extents);
     double spanned_bytes() const;
-    std::pair<u64, u64> span_of(u32 instruction) const { return spans_.at(instruction); }
 
+    std::map<u32, std::pair<u64, u64>> spans;  // By instruction.
     double distinct_bytes = 0;
+    std::optional<u32> cut_at;  // The instruction whose lines were too many to follow.
 
 private:
     struct Touch {
@@ -66,16 +73,12 @@ private:
         float times;
     };
 
-    struct Atomic {
-        u64 place;
-        double cycles;
-        u32 instruction;
-    };
-
     void add_atomic(const Extent& extent, const Operation& operation);
     void enumerate(const Extent& extent, u32 longest, u32 depth, u64 address, double time);
     void add_row(const Extent& extent, const Extent::Dimension& dimension, u64 address, double time);
     void touch(u64 line, u64 begin, u64 end, u32 instruction, double time);
+    bool retries(u32 instruction) const;
+    void thin();
     u64 inverse(u64 step);
 
     const Program& program_;
@@ -83,9 +86,11 @@ private:
     u64 prime_ = 1;
     std::unordered_map<u64, u64> inverses_;
     std::vector<Touch> touches_;
-    std::unordered_map<u64, double> atomics_;  // By place: a slice, or a sector.
-    std::vector<Atomic> applied_;
-    std::map<u32, std::pair<u64, u64>> spans_;  // By instruction.
+    u32 halvings_ = 0;  // Of the followed lines, after they had become too many.
+    // By instruction: the cycles of each slice in each phase, and the turns that each sector takes one after
+    // the other.
+    std::map<u64, std::map<u32, std::vector<double>>> slice_cycles_;
+    std::map<u32, std::unordered_map<u64, double>> sector_turns_;
     double origin_ = 0, pace_ = 1, times_ = 1;
     u16 sm_ = 0;
     u8 group_ = 0;

@@ -1,7 +1,7 @@
-// Interprets the first waves of a grid, and a sample of the rest, for their lengths and their footprint.
+// Follows the lines of a grid's first waves, and finds the lengths of the other clusters: of all where
+// contents decide them, and else of a sample that grows until its mean has settled.
 #include <cmath>
 
-#include "launch.hpp"
 #include "surveyor.hpp"
 
 namespace sassperf {
@@ -9,82 +9,36 @@ namespace {
 
 // In interpreted instructions.
 constexpr double kWavesBudget = 3e5, kMostBudget = 2e6, kSharingBudget = 1.2e7, kSampleBudget = 6e4;
+constexpr double kUnevenBudget = 3e6, kContentsBudget = 3e7;
 constexpr double kLeastSharing = 0.1;
 constexpr double kCoarser = 100;  // How many times fewer lines will do to see that.
-constexpr u64 kFewestSamples = 8, kMostSamples = 512;
+constexpr u64 kFewestSamples = 8, kMostFirstSamples = 512, kMostSamples = 1 << 15;
+constexpr double kSettled = 0.01;  // The standard error of the grid's work, as a share of it.
 constexpr double kGoldenRatio = 0.6180339887498949;
+constexpr u64 kSlackBytes = 1 << 12;  // By which code may overrun a buffer, as with a last whole tile.
 
-// Returns the block's instructions.
-double add_counts(const std::vector<Walk>& walks, std::vector<double>& counts) {
-    double length = 0;
-    for (const Walk& walk : walks) {
-        for (size_t n = 0; n < counts.size(); ++n) counts[n] += walk.counts[n];
-        length += walk.instructions;
-    }
-    return length;
-}
-
-u64 cluster_size(const Inputs& inputs) {
-    return u64{inputs.cluster[0]} * inputs.cluster[1] * inputs.cluster[2];
-}
-
-// The blocks of a cluster start together.
-u64 block_in_order(const Inputs& inputs, u64 place) {
-    Sizes grid = inputs.grid.value_or(Sizes{1, 1, 1}), cluster = inputs.cluster;
-    u64 number = place / cluster_size(inputs), rank = place % cluster_size(inputs), index = 0, pitch = 1;
-    for (int axis = 0; axis < 3; ++axis) {
-        u64 clusters = std::max<u64>(1, grid[axis] / cluster[axis]);
-        index += (number % clusters * cluster[axis] + rank % cluster[axis]) * pitch;
-        number /= clusters, rank /= cluster[axis], pitch *= grid[axis];
-    }
-    return index;
-}
-
-// Returns the work of surveying a block, and whether neighbouring blocks have much of their data in common.
-std::pair<double, bool> try_neighbours(Surveyor& surveyor, const LaunchSetup& setup, double lines) {
-    const Inputs& inputs = surveyor.execution.inputs;
-    if (inputs.blocks() < 8 || surveyor.work > setup.effort * kMostBudget) return {surveyor.work, false};
-    std::set<u64> indices{0, 1, 2, 4, (*inputs.grid)[0] % inputs.blocks()};
-    auto distinct = [](Footprint& footprint) { return footprint.run(false, 1), footprint.distinct_bytes; };
-    Footprint together(surveyor.execution.program, setup.l2);
-    together.choose_sampling(lines * kCoarser);
-    double apart = surveyor.work = 0;
-    for (u64 index : indices) {
-        Footprint alone(surveyor.execution.program, setup.l2);
-        alone.choose_sampling(lines * kCoarser);
-        for (const Walk& walk : surveyor.walk(index)) {
-            for (Footprint* each : {&together, &alone}) each->add(walk.extents, walk.instructions, 0, 0, 0);
-        }
-        apart += distinct(alone);
-    }
-    return {std::exchange(surveyor.work, 0) / static_cast<double>(indices.size()),
-            distinct(together) < (1 - kLeastSharing) * apart};
-}
-
-// The first wave fills one group of SMs after another, and clusters go to the groups in turn. Later blocks go
+// The first wave fills one group of SMs after another, and clusters go to the groups in turn. Later ones go
 // wherever one has ended.
 class Placement {
 public:
     Placement(const Inputs& inputs, const LaunchSetup& setup) : inputs_(inputs), setup_(setup) {
-        u32 size = static_cast<u32>(cluster_size(inputs));
+        u32 size = inputs.cluster_blocks();
         for (u32 round = 0, found = size > 1; found; ++round) {
             found = 0;
             for (u32 first = 0; u32 sms : setup.groups) {
-                for (u32 rank = 0; (round + 1) * size <= sms && rank < size; ++rank, ++found)
-                    in_turn_.push_back(first + round * size + rank);
+                if ((round + 1) * size <= sms) in_turn_.push_back(first + round * size);
+                found += (round + 1) * size <= sms;
                 first += sms;
             }
         }
     }
 
-    // The group and the SM.
-    std::pair<u32, u32> operator()(u64 place) const {
-        u64 size = cluster_size(inputs_), sms = setup_.sms, sm = place % sms;
-        if (inputs_.blocks() < sms) sm = place * sms / inputs_.blocks();
-        if (place >= sms * setup_.blocks_per_sm)
-            sm =
-                scramble(static_cast<u32>(place / size)) % std::max<u64>(1, sms / size) * size + place % size;
-        if (!in_turn_.empty()) sm = in_turn_[(place < sms ? place : sm) % in_turn_.size()];
+    // The group, and the SM of the cluster's first block.
+    std::pair<u32, u32> operator()(u64 number) const {
+        u64 places = setup_.places(inputs_), clusters = inputs_.clusters(), sm = number % places;
+        if (clusters < places && in_turn_.empty()) sm = number * places / clusters;
+        if (number >= setup_.wave(inputs_)) sm = scramble(static_cast<u32>(number)) % places;
+        if (!in_turn_.empty()) sm = in_turn_[sm % in_turn_.size()];
         u32 group = 0;
         for (u64 end = 0; group + 1 < setup_.groups.size() && (end += setup_.groups[group]) <= sm;) ++group;
         return {group, static_cast<u32>(sm)};
@@ -96,184 +50,265 @@ private:
     std::vector<u32> in_turn_;
 };
 
-// Scales down the misses of random accesses to what the whole grid has, once their tables are in L2.
-void settle_tables(const Program& program, const LaunchSetup& setup, const Footprint& footprint,
-                   const Guesses& guesses, double covered, std::array<std::vector<Misses>, 2>& misses) {
-    std::vector<RandomAccess> accesses;
-    double streamed = 0;
-    for (u32 n = 0; n < program.instructions.size(); ++n) {
-        const Misses &first = misses[0][n], &later = misses[1][n];
-        double asked = (first.asked_bytes + later.asked_bytes) / covered;
-        double moved =
-            std::max(first.read_bytes + later.read_bytes, first.written_bytes + later.written_bytes) /
-            covered;
-        if (moved > 0 &&
-            guesses.found.contains({Guess::data_dependent_address, program.instructions[n].address})) {
-            auto [low, high] = footprint.span_of(n);
-            if (high > low) accesses.push_back({n, low, high, asked});
-        } else {
-            streamed += moved;
+class Surveying {
+public:
+    Surveying(const Program& program, const Inputs& inputs, const LaunchSetup& setup, Memory memory)
+        : program_(program),
+          inputs_(inputs),
+          setup_(setup),
+          execution_(program, inputs, memory),
+          contents_(execution_.unknowns.contents),
+          surveyor_(execution_, Watch::global_memory),
+          placement_(inputs, setup),
+          none_(program.counters),
+          followed_{Footprint(program, setup.l2), {none_, none_}},
+          wave_(setup.wave(inputs)) {
+        result_.clusters = program.steals_work ? std::min(inputs.clusters(), wave_) : inputs.clusters();
+        result_.memory = memory;
+        result_.history = contents_.history;
+    }
+
+    // None if the launch reads what it has stored, and that is not followed.
+    std::optional<Survey> run(const Hints& hints) {
+        execution_.unknowns.hints = result_.hints = hints;
+        follow_first_waves();
+        result_.counts = none_;
+        for (const std::vector<double>& counts : followed_.counts) add(result_.counts, counts, 1);
+        if (!must_start_again() && !learn_every_length()) sample_the_rest();
+        if (must_start_again()) return {};
+        follow_what_is_new();
+        for (size_t n = 0; n < program_.blocks.size(); ++n)
+            result_.instructions += result_.counts[n] * program_.blocks[n].size();
+        result_.mean_length = result_.instructions / static_cast<double>(result_.clusters);
+        if (setup_.instructions > 0 && result_.instructions > 0) {
+            result_.stretch = setup_.instructions / std::exchange(result_.instructions, setup_.instructions);
+            for (double& count : result_.counts) count *= result_.stretch;
+        }
+        result_.guesses = execution_.unknowns.guesses;
+        check_buffers();
+        add_traffic(program_, inputs_, setup_, followed_, result_);
+        return std::move(result_);
+    }
+
+private:
+    static void add(std::vector<double>& totals, const std::vector<double>& counts, double times) {
+        for (size_t n = 0; n < totals.size(); ++n) totals[n] += times * counts[n];
+    }
+
+    bool must_start_again() const { return contents_.reads_own_stores && result_.memory != Memory::updated; }
+
+    Length visit(u64 number, std::vector<double>& counts) {
+        auto widen = [&](const Walk& walk) { followed_.footprint.widen_spans(walk.extents); };
+        return result_.lengths[number] = surveyor_.walk(number, counts, widen);
+    }
+
+    // Returns the lines of the first cluster, the work of surveying one, and whether neighbours have much of
+    // their data in common.
+    std::tuple<double, double, bool> try_neighbours() {
+        std::vector<double> uncounted = none_;
+        double lines = 0, apart = 0;
+        surveyor_.walk(0, uncounted, [&](const Walk& walk) { lines += Footprint::lines_of(walk.extents); });
+        if (result_.clusters < 8 || surveyor_.work > setup_.effort * kMostBudget)
+            return {lines, surveyor_.work, false};
+        std::set<u64> numbers{0, 1, 2, 4, inputs_.clusters_along(0) % result_.clusters};
+        auto distinct = [](Footprint& footprint) {
+            footprint.run(false, 1);
+            return footprint.distinct_bytes;
+        };
+        Footprint together(program_, setup_.l2);
+        together.choose_sampling(lines * kCoarser);
+        surveyor_.work = 0;
+        for (u64 number : numbers) {
+            Footprint alone(program_, setup_.l2);
+            alone.choose_sampling(lines * kCoarser);
+            surveyor_.walk(number, uncounted, [&](const Walk& walk) {
+                for (Footprint* each : {&together, &alone})
+                    each->add(walk.extents, walk.length.work, 0, 0, 0);
+            });
+            apart += distinct(alone);
+        }
+        double each = std::exchange(surveyor_.work, 0) / static_cast<double>(numbers.size());
+        return {lines, each, distinct(together) < (1 - kLeastSharing) * apart};
+    }
+
+    // `turn` is its place among those that are followed.
+    void follow(u64 number, u64 turn) {
+        auto [group, sm] = placement_(number);
+        auto add_lines = [&, group = group, sm = sm](const Walk& walk) {
+            followed_.footprint.add(walk.extents, walk.length.work, static_cast<u32>(turn / wave_), group,
+                                    sm);
+        };
+        Length length = result_.lengths[number] =
+            surveyor_.walk(number, followed_.counts[turn >= wave_], add_lines);
+        followed_.work += length.work;
+        ++followed_.clusters;
+    }
+
+    void follow_first_waves() {
+        // Only later clusters show what each further one costs.
+        auto [lines, each, sharing] = try_neighbours();
+        each_ = each;
+        most_ = setup_.effort * (sharing ? kSharingBudget : kMostBudget);
+        // Reuse between waves takes two of them to see, and a part of a wave shows too little.
+        u64 wanted = std::max<u64>(2, static_cast<u64>(setup_.effort * kWavesBudget / each) / wave_) * wave_;
+        bool has_contents = contents_.loads;
+        if (has_contents) most_ = setup_.effort * kContentsBudget / 4;
+        u64 affordable = std::max<u64>(2, static_cast<u64>(most_ / each));
+        wanted = std::min({result_.clusters, has_contents ? affordable : wanted, affordable});
+        if (wave_ < wanted && wanted < result_.clusters) wanted -= wanted % wave_;
+        followed_.footprint.choose_sampling(lines * static_cast<double>(wanted));
+        // With contents, the first clusters say little of what the others cost.
+        auto goes_on = [&](u64 done) {
+            bool has_time = surveyor_.work < 2 * most_ ||
+                            (has_contents && done > wave_ && done % wave_ && surveyor_.work < 3 * most_);
+            return done < (has_contents ? result_.clusters : wanted) && (!done || has_time) &&
+                   !must_start_again();
+        };
+        for (u64& done = result_.in_order; goes_on(done); ++done) {
+            follow(done, done);
+            contents_.commit();
         }
     }
-    for (auto [n, share] : shares_of_misses(accesses, streamed, setup)) {
-        for (std::vector<Misses>& wave : misses) wave[n].limit_to(share);
-    }
-}
 
-// Turns the totals of the surveyed blocks into each instruction's traffic, and into the whole grid's.
-void extrapolate(const Program& program, const LaunchSetup& setup,
-                 const std::array<std::vector<double>, 2>& counts,
-                 const std::array<std::vector<Misses>, 2>& misses, bool all_cached, Survey& result) {
-    const L2Figures& l2 = setup.l2;
-    result.traffic.resize(program.instructions.size());
-    std::vector<std::array<double, 3>> writes(
-        program.instructions.size());  // The cost in each wave, and all bytes.
-    for (size_t number = 0; number < program.blocks.size(); ++number) {
-        std::array<double, 2> executions{counts[0][number], result.block_counts[number] - counts[0][number]};
-        for (u32 n = program.blocks[number].first; n < program.blocks[number].end; ++n) {
-            Traffic& traffic = result.traffic[n];
-            for (size_t wave = 0; wave < 2; ++wave) {
-                size_t seen = counts[wave][number] > 0 ? wave : 1 - wave;
-                const Misses& total = misses[seen][n];
-                if (total.sectors > 0) traffic.merged[wave] = total.mergeable_sectors / total.sectors;
-                if (all_cached || counts[seen][number] <= 0) continue;
-                double each = 1 / counts[seen][number];
-                traffic.dram_cost[wave] = total.read_cost * each;
-                traffic.slow_lines[wave] = total.slow_lines * each;
-                traffic.dram_bytes += total.read_bytes * each * executions[wave];
-                writes[n][wave] = total.write_cost * each;
-                writes[n][2] += total.written_bytes * each * executions[wave];
+    // One long row among a million sets a launch's time, and no sample finds it.
+    bool learn_every_length() {
+        u64& done = result_.in_order;
+        if (done == result_.clusters) return true;
+        Surveyor paths(execution_, Watch::paths);
+        if (!contents_.loads || !paths.slice().reads_global) return false;
+        // The accesses of these clusters are not seen, and are taken to go with their basic blocks.
+        std::vector<double> counts = none_;
+        u64 first = done, rest = result_.clusters - first;
+        for (double most = setup_.effort * kContentsBudget; done < result_.clusters; ++done) {
+            if (must_start_again()) return true;
+            if (paths.work > most ||
+                (done == first + wave_ && paths.work / double(wave_) * double(rest) > 2 * most))
+                break;
+            result_.lengths[done] = paths.walk(done, counts, [](const Walk&) {});
+            contents_.commit();
+        }
+        for (auto [instruction, span] : followed_.footprint.spans) {
+            size_t counter = program_.counter_of[instruction], block = program_.block_of[instruction];
+            counts[counter] = counts[block] * result_.counts[counter] / std::max(result_.counts[block], 1.0);
+        }
+        add(result_.counts, counts, 1);
+        // A few of them show how far the accesses reach.
+        double work = 0, passed = 0;
+        for (u64 n = first; n < done; ++n) work += result_.lengths[n].work;
+        for (u64 n = done; n-- > first;) {
+            if ((passed -= result_.lengths[n].work) >= 0) continue;
+            passed += work / kFewestSamples / 4;
+            visit(n, counts);
+        }
+        if (done < result_.clusters) execution_.unknowns.guesses.add(Guess::blocks_sampled, 0);
+        return done == result_.clusters;
+    }
+
+    // One from each of equal parts, at a place that favours no row or column. Returns the standard error of
+    // the parts' work, as the differences between neighbours show it.
+    double take_samples(u64 samples, std::vector<double>& counts) {
+        u64 first = result_.in_order, rest = result_.clusters - first;
+        double part = static_cast<double>(rest) / static_cast<double>(samples), squares = 0;
+        double before = result_.lengths[first - 1].work;
+        counts = none_;
+        for (u64 n = 0; n < samples; ++n) {
+            double within = samples == rest ? 0 : std::fmod(static_cast<double>(n + 1) * kGoldenRatio, 1.0);
+            u64 offset = static_cast<u64>((static_cast<double>(n) + within) * part + 1e-6);
+            double work = visit(first + std::min(rest - 1, offset), counts).work;
+            squares += std::pow(work - std::exchange(before, work), 2) / 2;
+        }
+        for (double& count : counts) count *= part;
+        return std::sqrt(squares * part * (part - 1));
+    }
+
+    void sample_the_rest() {
+        u64 rest = result_.clusters - result_.in_order;
+        u64 samples = std::clamp(static_cast<u64>(setup_.effort * kSampleBudget / each_),
+                                 each_ > most_ ? 1 : kFewestSamples, kMostFirstSamples);
+        std::vector<double> counts;
+        for (double start = surveyor_.work;; samples *= 4) {
+            double before = surveyor_.work, error = take_samples(samples = std::min(samples, rest), counts),
+                   work = 0;
+            for (size_t n = 0; n < program_.blocks.size(); ++n)
+                work += (result_.counts[n] + counts[n]) * program_.blocks[n].size();
+            double next = surveyor_.work - start + 4 * (surveyor_.work - before);
+            if (error <= kSettled * work || samples >= kMostSamples || next > setup_.effort * kUnevenBudget)
+                break;
+        }
+        add(result_.counts, counts, 1);
+        // The last may do what no other does, such as add up their results.
+        visit(result_.clusters - 1, counts);
+    }
+
+    // Later clusters may make accesses that the first waves do not. A run of them then stands for those.
+    void follow_what_is_new() {
+        std::vector<double> counts;
+        auto is_new = [&](const std::vector<double>& own) {
+            for (u32 counter = static_cast<u32>(program_.blocks.size()); counter < own.size(); ++counter) {
+                if (own[counter] > 0 && followed_.counts[0][counter] + followed_.counts[1][counter] <= 0)
+                    return true;
             }
-            result.dram_read_bytes += traffic.dram_bytes;
-            result.dram_write_bytes += writes[n][2];
+            return false;
+        };
+        std::vector<u64> sampled;
+        for (auto each = result_.lengths.lower_bound(followed_.clusters); each != result_.lengths.end();
+             ++each)
+            sampled.push_back(each->first);
+        double end = surveyor_.work + setup_.effort * kUnevenBudget;
+        for (auto number = sampled.begin(); number != sampled.end() && is_new(result_.counts); ++number) {
+            visit(*number, counts = none_);
+            if (!is_new(counts)) continue;
+            u64 turn = (followed_.clusters / wave_ + 1) * wave_,
+                last = std::min(result_.clusters, *number + wave_);
+            for (u64 n = *number; n < last && (n == *number || surveyor_.work < end); ++n) follow(n, turn++);
         }
     }
-    // What is still in L2 at the end is not written back; a launch that repeats finds as much there at its
-    // start.
-    double kept = setup.warm || result.dram_write_bytes <= 0
-                      ? 0
-                      : std::min(1.0, l2.dirty_capacity / result.dram_write_bytes);
-    result.dram_write_bytes *= 1 - kept;
-    // Writes cost more only where reads come between them.
-    double mixed = std::min(1.0, result.dram_read_bytes / std::max(result.dram_write_bytes, 1.0));
-    double write_cost = 1 + mixed * (l2.write_cost - 1);
-    for (size_t n = 0; n < writes.size(); ++n) {
-        for (size_t wave = 0; wave < 2; ++wave)
-            result.traffic[n].dram_cost[wave] +=
-                writes[n][wave] * ((1 - kept) * write_cost + kept * l2.kept_write_cost);
-        result.traffic[n].dram_bytes += (1 - kept) * writes[n][2];
-    }
-}
 
-// Without addresses, a profile's counts stand in.
-void take_counted(const Program& program, const LaunchSetup& setup, Survey& result) {
-    result.traffic.assign(program.instructions.size(), {});
-    result.dram_read_bytes = *setup.dram_read_bytes;
-    result.dram_write_bytes = setup.dram_write_bytes.value_or(0);
-    for (size_t number = 0; number < program.blocks.size(); ++number) {
-        for (u32 n = program.blocks[number].first; n < program.blocks[number].end; ++n) {
-            auto own = setup.counted.find(n);
-            if (own == setup.counted.end()) continue;
-            auto [hit_rate, bytes, lines] = own->second;
-            result.traffic[n] = {.dram_cost{bytes, bytes},
-                                 .slow_lines{lines, lines},
-                                 .dram_bytes = bytes * result.block_counts[number],
-                                 .hit_rate = hit_rate};
+    // Only where no guess has had a hand in the paths can an address be held against the launch.
+    void check_buffers() {
+        using enum Guess;
+        Guesses& guesses = result_.guesses;
+        if (guesses.has(guard_assumed, branch_taken, branch_not_taken, branch_divergent, switch_case,
+                        unknown_stride, iterations_assumed, iterations_extrapolated, counter_in_order,
+                        even_segments, launch_cut) ||
+            !inputs_.iterations.empty())
+            return;
+        for (auto [instruction, span] : followed_.footprint.spans) {
+            i64 address = program_.instructions[instruction].address;
+            u64 buffer = buffer_of(span.first), start = buffer << kBufferShift;
+            bool guessed = std::ranges::any_of(
+                std::array{data_dependent_address, aligned_base, unknown_mask, random_data},
+                [&](Guess guess) { return guesses.found.contains({guess, address}); });
+            if (guessed || !buffer || buffer > inputs_.buffers.size() || buffer_of(span.second) != buffer)
+                continue;
+            u64 size = inputs_.buffers[buffer - 1], slack = kSlackBytes + size / 8;
+            if (span.first + slack < start || span.second > start + size + slack)
+                guesses.add(outside_buffer, address);
         }
     }
-}
+
+    const Program& program_;
+    const Inputs& inputs_;
+    const LaunchSetup& setup_;
+    Execution execution_;
+    Contents& contents_;
+    Surveyor surveyor_;
+    Placement placement_;
+    const std::vector<double> none_;
+    Followed followed_;
+    Survey result_;
+    u64 wave_;
+    double each_ = 0,
+           most_ = 0;  // The work of surveying a cluster, and the most for those that are followed.
+};
 
 }  // namespace
 
 Survey survey(const Program& program, const Inputs& inputs, const LaunchSetup& setup) {
-    Survey result;
-    Surveyor surveyor(program, inputs);
-    Footprint footprint(program, setup.l2);
-    u64 blocks = inputs.blocks(), wave = u64{setup.sms} * setup.blocks_per_sm;
-    std::vector<double> none(program.blocks.size());
-    surveyor.execution.clues = result.clues = find_clues(program, inputs, setup.effort);
-    double lines = 0;
-    for (const Walk& walk : surveyor.walk(0)) lines += Footprint::lines_of(walk.extents);
-    // Only later blocks show what each further one costs.
-    auto [each, sharing] = try_neighbours(surveyor, setup, lines);
-    double most = setup.effort * (sharing ? kSharingBudget : kMostBudget);
-    // Reuse between waves takes two of them to see, and a part of a wave shows too little.
-    u64 wanted = std::max<u64>(2, static_cast<u64>(setup.effort * kWavesBudget / each) / wave) * wave;
-    wanted = std::min({blocks, wanted, std::max<u64>(2, static_cast<u64>(most / each))});
-    if (wave < wanted && wanted < blocks) wanted -= wanted % wave;
-    footprint.choose_sampling(lines * static_cast<double>(wanted));
-
-    std::array<std::vector<double>, 2> counts{none, none};  // In the first wave, and in the others.
-    Placement placement(inputs, setup);
-    u64 done = 0;
-    for (; done < wanted && (!done || surveyor.work < 2 * most); ++done) {
-        u64 index = block_in_order(inputs, done);
-        auto [group, sm] = placement(done);
-        const std::vector<Walk>& walks = surveyor.walk(index);
-        result.lengths[index] = add_counts(walks, counts[done >= wave]);
-        for (const Walk& walk : walks)
-            footprint.add(walk.extents, walk.instructions, static_cast<u32>(done / wave), group, sm);
-    }
-    std::vector<double> sampled = none;
-    u64 rest = blocks - done,
-        samples = std::min(rest, std::clamp(static_cast<u64>(setup.effort * kSampleBudget / each),
-                                            each > most ? 1 : kFewestSamples, kMostSamples));
-    for (u64 n = 0; n < samples; ++n) {
-        // One from each of equal parts, at a place that favours no row or column.
-        double within = samples == rest ? 0 : std::fmod(static_cast<double>(n + 1) * kGoldenRatio, 1.0);
-        u64 offset = static_cast<u64>((static_cast<double>(n) + within) * static_cast<double>(rest) /
-                                          static_cast<double>(samples) +
-                                      1e-6);
-        u64 index = block_in_order(inputs, done + std::min(rest - 1, offset));
-        const std::vector<Walk>& walks = surveyor.walk(index);
-        result.lengths[index] = add_counts(walks, sampled);
-        for (const Walk& walk : walks) footprint.widen_spans(walk.extents);
-    }
-    if (rest) {
-        // The last block may do what no other does, such as add up their results.
-        const std::vector<Walk>& walks = surveyor.walk(blocks - 1);
-        std::vector<double> uncounted = none;
-        result.lengths[blocks - 1] = add_counts(walks, uncounted);
-        for (const Walk& walk : walks) footprint.widen_spans(walk.extents);
-    }
-    for (size_t n = 0; n < none.size(); ++n) {
-        result.block_counts.push_back(
-            counts[0][n] + counts[1][n] +
-            (samples ? sampled[n] * static_cast<double>(rest) / static_cast<double>(samples) : 0));
-        result.instructions += result.block_counts[n] * program.blocks[n].size();
-    }
-    result.mean_length = result.instructions / static_cast<double>(blocks);
-    if (setup.instructions > 0 && result.instructions > 0) {
-        result.stretch = setup.instructions / std::exchange(result.instructions, setup.instructions);
-        for (double& count : result.block_counts) count *= result.stretch;
-    }
-    result.guesses = surveyor.execution.guesses;
-    if (setup.dram_read_bytes) return take_counted(program, setup, result), result;
-    double covered = static_cast<double>(done) / static_cast<double>(blocks);
-    auto misses =
-        footprint.run(setup.warm && !rest,
-                      std::min(1.0, static_cast<double>(done) / static_cast<double>(std::min(wave, blocks))));
-    if (rest) settle_tables(program, setup, footprint, result.guesses, covered, misses);
-    // Data that fits in L2 is read once, wherever in the grid that happens.
-    if (double span = footprint.spanned_bytes(); rest && span <= setup.l2.capacity) {
-        std::array<double, 2> read{};
-        for (size_t each_wave = 0; each_wave < 2; ++each_wave) {
-            for (const Misses& own : misses[each_wave]) read[each_wave] += own.read_bytes;
-        }
-        // Where the survey ended within the first wave, that stands for all.
-        bool saw_later = done > wave;
-        double expected =
-            saw_later ? read[1] * static_cast<double>(blocks - wave) / static_cast<double>(done - wave)
-                      : read[0] / covered;
-        double share = expected > 0 ? std::clamp((span - saw_later * read[0]) / expected, 0.0, 1.0) : 1;
-        for (Misses& own : misses[saw_later])
-            own.read_bytes *= share, own.read_cost *= share, own.slow_lines *= share;
-    }
-    extrapolate(program, setup, counts, misses,
-                setup.warm && footprint.distinct_bytes / covered <= setup.l2.capacity, result);
-    for (auto [instruction, cycles] : footprint.busiest_place())
-        result.atomic_cycles += result.traffic[instruction].contention = cycles / covered;
-    return result;
+    Hints hints = infer_hints(program, inputs, setup.effort);
+    std::optional<Survey> found =
+        Surveying(program, inputs, setup, Execution::usual_memory(inputs)).run(hints);
+    return found ? std::move(*found) : *Surveying(program, inputs, setup, Memory::updated).run(hints);
 }
 
 }  // namespace sassperf

@@ -1,38 +1,41 @@
-// Finds a block's length and the global memory that it touches, with as little interpreting as will do.
+// Finds a cluster's length and the global memory that it touches, with as little interpreting as will do.
 #pragma once
 
-#include "../interp/block.hpp"
+#include <functional>
+
+#include "../interp/cluster.hpp"
+#include "survey.hpp"
 
 namespace sassperf {
 
-// What one warp does, or a whole block whose warps depend on each other.
+// What one warp does, or a whole cluster whose warps depend on each other.
 struct Walk {
     std::vector<Extent> extents;
-    std::vector<double> counts;  // By basic block.
-    double instructions = 0;
+    std::vector<double> counts;
+    Length length;
 };
 
 class Surveyor {
 public:
-    Surveyor(const Program& program, const Inputs& inputs)
-        : execution(program, inputs), block_(execution, Watch::global_memory) {}
+    Surveyor(Execution& execution, Watch watch) : execution_(execution), cluster_(execution, watch) {}
 
-    // They last until the next call.
-    const std::vector<Walk>& walk(u64 index);
+    // Adds the cluster's counts to `counts`, and shows each of its walks to `visit`.
+    Length walk(u64 number, std::vector<double>& counts, const std::function<void(const Walk&)>& visit);
 
-    Execution execution;
+    const Slice& slice() const { return cluster_.slice; }
+
     double work = 0;  // In interpreted instructions.
 
 private:
-    using Shifts = std::vector<std::optional<u64>>;  // By instruction.
+    void walk_block(u64 number, u32 rank);
+    void interpret(u64 number, std::optional<u32> warp, Walk& walk);
+    bool repeats(u64 number, u32 warp, Walk& walk);
 
-    void interpret(u64 index, std::optional<u32> warp, Walk& walk);
-    bool repeats(u64 index, u32 warp);
-
-    Block block_;
+    Execution& execution_;
+    Cluster cluster_;
     std::vector<Walk> walks_;
     Walk earlier_;
-    Shifts shifts_;
+    std::vector<std::optional<u64>> shifts_;  // By instruction.
     bool overflowed_ = false;
 };
 

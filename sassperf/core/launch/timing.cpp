@@ -1,35 +1,68 @@
-// Simulates the blocks of a launch's busiest SM.
+// Simulates the clusters of a launch's busiest SM, with an SM for each kind of block.
 //
 // Only some waves are simulated, and only some iterations of long loops. Each instruction has a weight for
 // the runs that it stands for, and so has the time that passes before it issues.
+#include "timing.hpp"
+
 #include "../sim/sm.hpp"
-#include "launch.hpp"
+#include "steady.hpp"
+#include "symmetry.hpp"
 
 namespace sassperf {
 namespace {
 
-constexpr double kBudget = 3e5;        // In simulated instructions.
-constexpr double kReserve = 8e6;       // For loops that never repeat themselves.
-constexpr u64 kLeastAllowance = 1600;  // Of those, for each warp.
+constexpr i64 kRecordedIterations = 5;
+constexpr size_t kMostEvents = 1 << 18;
 
 using Weights = std::vector<std::pair<size_t, double>>;  // From which entry on each holds.
 
+struct Station;
+
 struct Resident {
-    Planned plan;
-    Recording recording;
-    std::vector<Weights> weights;  // By warp.
-    sim::Block block;
+    const Planned& plan;
+    const ClusterRecording& recording;
+    FoldedSignals signals;
+    sim::Cluster cluster{};
+    std::deque<sim::Block> blocks{};
     size_t slot = 0, running = 0;
+    double clock = 0;  // Its own, if it outlasts other waves.
+    Cycle last_issue = 0;
 };
 
 struct Thread : sim::Warp {
+    Station* station = nullptr;
     Resident* resident = nullptr;
+    Weights weights;
     const Weights::value_type* next_weight = nullptr;
+    std::vector<size_t> starts;  // Of its iterations of the goal, and their end.
+    size_t iteration = 0;        // Those of the goal, or of the recorded loop, that it has begun.
+    bool sets_pace = false;
+    Stalls noted{};
+
+    size_t position() const { return entry - begin; }
+    double progress() const {
+        size_t n = std::ranges::upper_bound(starts, position()) - starts.begin() - 1;
+        if (n + 1 == starts.size()) return double(n);
+        return double(n) + double(position() - starts[n]) / double(starts[n + 1] - starts[n]);
+    }
 };
 
-// A run of an atomic that goes to the busiest place in L2.
+// The SM that runs one kind of block.
+struct Station {
+    Station(const Constants& constants, const LaunchSetup& setup, u32 own_rank, double own_share)
+        : sm(constants, setup.l1_lines), rank(own_rank), share(own_share) {}
+
+    sim::Sm sm;
+    u32 rank;
+    double share;        // Of a cluster's blocks, those of its kind.
+    double traffic = 1;  // What it fetches over the mean of a cluster's blocks, if that is more.
+    std::vector<Op> ops;
+    std::vector<Traffic> accrued;
+};
+
+// A run of an atomic.
 struct Contended {
-    const Traffic* traffic;
+    u32 instruction;
     double time, weight;
 };
 
@@ -47,333 +80,489 @@ Weights weights_of(const Recording& recording, u32 warp, double weight) {
     return weights;
 }
 
-class LaunchTimer {
+class Timer {
 public:
-    LaunchTimer(const Program& program, const Inputs& inputs, const Machine& machine,
-                const LaunchSetup& setup, const Survey& survey)
-        : program_(program),
-          machine_(machine),
-          setup_(setup),
-          survey_(survey),
-          execution_(program, inputs),
-          traffic_(survey.traffic),
-          sm_(machine.constants, setup.l1_lines) {
-        execution_.conflict_free = setup.conflict_free;
-        execution_.made_shared = setup.made_shared;
-        execution_.coalesced = setup.coalesced;
-        execution_.clues = survey.clues;
-        sm_.units.link.block_warps = inputs.warps();
-        sm_.units.link.by_address = setup.level == Level::by_address;
-        for (auto [instruction, bytes] : setup.coalesced_dram) {
-            traffic_.at(instruction).dram_cost.fill(bytes);
-            traffic_.at(instruction).slow_lines.fill(bytes / kLineBytes);
-        }
-    }
+    Timer(const Run& run, const Machine& machine, const LaunchSetup& setup, const TimingOptions& options,
+          const std::vector<Op>& ops)
+        : run_(run), constants_(machine.constants), setup_(setup), options_(options), ops_(ops) {}
 
-    void interpret();
-    void decode_all(const ProductOf& product_of);
+    // `firsts` has, for each rank, the one that is simulated in its place. False if that has lost a signal.
+    bool prepare(const std::vector<u32>& firsts);
     void simulate();
-    void total();
+    Result finish(const std::vector<Step>& steps);
 
-    LaunchResult result;
+    bool deadlocked() const { return result_.guesses.has(Guess::deadlock_broken); }
 
 private:
-    void count_loop_warps(const Resident& resident);
-    std::vector<i64> sizes_of_code(const std::vector<bool>& used) const;
+    void add_station(u32 rank, double share);
     void start(Resident& resident, size_t slot, Cycle earliest);
+    void start_block(Resident& resident, Station& station, Cycle time);
+    void watch_goal();
+    void watch_recorded_loop();
     void issue(sim::Scheduler& scheduler, Thread& warp);
+    void begin_iteration(Thread& warp, i32 loop);
+    void note_progress(Thread& warp);
     void move_on(Thread& warp);
-    void finish(Thread& warp);
+    void retire(Thread& warp);
     void update_competition();
+    void break_deadlock();
+    void count_goal(std::vector<Op>& ops);
     double atomics_done() const;
+    double progress() const;
 
-    const Program& program_;
-    const Machine& machine_;
+    const Run& run_;
+    const Constants& constants_;
     const LaunchSetup& setup_;
-    const Survey& survey_;
-    Execution execution_;
-    std::vector<Traffic> traffic_;
-    std::vector<Op> ops_;
+    const TimingOptions& options_;
+    const std::vector<Op>& ops_;
+    std::deque<Station> stations_;
     std::deque<Resident> residents_;
     std::deque<Thread> warps_;
     std::vector<Contended> contended_;
-    sim::Sm sm_;
+    std::vector<i32> headed_;  // By step: the loop whose header it is.
+    Result result_;
     size_t started_ = 0, running_ = 0;
     double next_start_ = 0, instructions_ = 0;
-    Cycle last_issue_ = 0;
+    Cycle now_ = 0, last_issue_ = 0;
+
+    std::optional<SteadyState> steady_;
+    size_t pace_setters_ = 0, completed_ = 0;
+    bool stopped_ = false;
+
+    std::vector<bool> recorded_;  // By step: whether it is inside the recorded loop.
+    i64 headers_ = 0, first_header_ = 0,
+        last_header_ = 0;  // Of that loop, and those between which it is noted.
 };
 
-void LaunchTimer::interpret() {
-    std::vector<Planned> planned = plan(survey_, execution_.inputs, setup_, setup_.effort * kBudget);
-    u32 warps = execution_.inputs.warps();
-    u64 allowance = std::max(static_cast<u64>(setup_.effort * kBudget / static_cast<double>(planned.size())),
-                             kLeastAllowance * warps);
-    u64 reserve = static_cast<u64>(setup_.effort * (setup_.level == Level::by_address ? kReserve : kBudget));
-    Block block(execution_, Watch::everything);
-    result.loop_warps.resize(program_.loops.size());
-    result.loop_entries.resize(program_.loops.size());
-    double rivalry = 0;
-    for (const Planned& each : planned) {
-        block.run(each.index, {allowance / 4, 2 * allowance, 8 * allowance + reserve / planned.size()});
-        Resident& resident = residents_.emplace_back(Resident{each, block.recording});
-        for (u32 warp = 0; warp < warps; ++warp)
-            resident.weights.push_back(weights_of(resident.recording, warp, each.weight * survey_.stretch));
-        instructions_ += each.weight * block.instructions;
-        rivalry += each.weight * block.instructions * each.rivals;
-        result.blocks += each.weight;
-        count_loop_warps(resident);
+void Timer::add_station(u32 rank, double share) {
+    Station& station = stations_.emplace_back(constants_, setup_, rank, share);
+    station.sm.units.link.block_warps = run_.inputs.warps();
+    station.sm.units.link.by_address = setup_.level == Level::by_address;
+    station.ops = ops_;
+    double own = 0, all = 0;
+    for (const auto& recording : run_.recordings) {
+        own += recording->blocks[rank].fetched_bytes;
+        for (const Recording& block : recording->blocks) all += block.fetched_bytes;
     }
-    for (Resident& resident : residents_)
-        resident.block.typicality = resident.plan.rivals * instructions_ / rivalry;
-    result.guesses = execution_.guesses;
+    if (own > 0) station.traffic = std::max(1.0, own / all * run_.inputs.cluster_blocks());
+    if (!run_.survey) return;
+    station.accrued = run_.survey->traffic;
+    for (auto [instruction, bytes] : setup_.coalesced_dram) {
+        station.accrued.at(instruction).dram_cost.fill(bytes);
+        station.accrued.at(instruction).slow_lines.fill(bytes / kLineBytes);
+    }
+    for (size_t n = 0; n < ops_.size(); ++n) {
+        u32 instruction = run_.steps[n].instruction;
+        if (!ops_[n].is_local || setup_.counted.contains(instruction))
+            station.ops[n].traffic = &station.accrued[instruction];
+    }
 }
 
-void LaunchTimer::count_loop_warps(const Resident& resident) {
-    std::vector<double> warps(program_.loops.size());
-    std::vector<i32> heading(program_.instructions.size(), kNowhere);
-    for (size_t loop = 0; loop < warps.size(); ++loop)
-        heading[program_.blocks[program_.loops[loop].header].first] = static_cast<i32>(loop);
-    for (const std::vector<Entry>& stream : resident.recording.streams) {
-        std::vector<bool> seen(warps.size());
-        for (const Entry& entry : stream) {
-            i32 loop = heading[execution_.steps.all[entry.step].instruction];
-            if (loop != kNowhere && !seen[loop]) seen[loop] = true, ++warps[loop];
+bool Timer::prepare(const std::vector<u32>& firsts) {
+    double activity = 0;
+    for (size_t n = 0; n < run_.planned.size(); ++n) {
+        const ClusterRecording& recording = *run_.recordings[n];
+        Resident& resident =
+            residents_.emplace_back(run_.planned[n], recording, fold(recording.signals, firsts));
+        if (!resident.signals.whole) return false;
+        instructions_ += resident.plan.weight * recording.instructions;
+        activity += resident.plan.weight * recording.instructions * resident.plan.active_sms;
+    }
+    for (u32 rank = 0; rank < firsts.size(); ++rank) {
+        if (firsts[rank] == rank)
+            add_station(rank, double(std::ranges::count(firsts, rank)) / double(firsts.size()));
+    }
+    for (Station& station : stations_) {
+        u32 other = station.rank ^ 1;
+        auto pair = std::ranges::find(stations_, other < firsts.size() ? firsts[other] : station.rank,
+                                      &Station::rank);
+        if (pair->rank != station.rank) station.sm.units.tensor.pair = &pair->sm.units.tensor;
+        for (Resident& resident : residents_) {
+            sim::Block& block =
+                resident.blocks.emplace_back(&resident.recording.blocks[station.rank], &resident.cluster);
+            block.relative_load = activity > 0 ? resident.plan.active_sms * instructions_ / activity : 1;
+            block.wave = !resident.plan.first_wave;
         }
     }
-    for (size_t loop = 0; loop < warps.size(); ++loop) {
-        result.loop_warps[loop] = std::max(result.loop_warps[loop], warps[loop]);
-        result.loop_entries[loop] += warps[loop] * resident.plan.weight;
+    for (const Step& step : run_.steps) {
+        i32 loop = run_.loop_of(step.instruction);
+        bool heads = loop != kNowhere &&
+                     run_.program.blocks[run_.program.loops[loop].header].first == step.instruction;
+        headed_.push_back(heads ? loop : kNowhere);
     }
+    return true;
 }
 
-// By instruction: the code that runs between two of its runs, which is its loop's or the whole kernel's.
-std::vector<i64> LaunchTimer::sizes_of_code(const std::vector<bool>& used) const {
-    std::vector<bool> runs(program_.instructions.size());
-    for (size_t number = 0; number < used.size(); ++number) {
-        if (used[number]) runs[execution_.steps.all[number].instruction] = true;
-    }
-    std::vector<i64> by_loop(program_.loops.size() + 1), sizes(runs.size());
-    for (const BasicBlock& block : program_.blocks) {
-        for (i32 loop = block.loop; runs[block.first]; loop = program_.loops[loop].parent) {
-            by_loop[loop + 1] += block.size() * kInstructionBytes;
-            if (loop == kNowhere) break;
-        }
-    }
-    for (const BasicBlock& block : program_.blocks)
-        std::fill(sizes.begin() + block.first, sizes.begin() + block.end, by_loop[block.loop + 1]);
-    return sizes;
-}
-
-void LaunchTimer::decode_all(const ProductOf& product_of) {
-    const std::vector<Step>& steps = execution_.steps.all;
-    std::vector<bool> used(steps.size());
-    for (const Resident& resident : residents_) {
-        for (const std::vector<Entry>& stream : resident.recording.streams) {
-            for (const Entry& entry : stream) used[entry.step] = true;
-        }
-    }
-    std::vector<i64> code_bytes = sizes_of_code(used);
-    ops_.resize(steps.size());
-    for (size_t number = 0; number < steps.size(); ++number) {
-        if (!used[number]) continue;
-        const Step& step = steps[number];
-        auto replaced = setup_.replaced.find(step.instruction);
-        bool is_replaced = replaced != setup_.replaced.end();
-        const Instruction& instruction =
-            is_replaced && replaced->second ? *replaced->second : program_.instructions[step.instruction];
-        bool multiplies = instruction.operation->semantic == Semantic::mma && step.lanes;
-        std::optional<Product> product =
-            multiplies ? product_of(step.instruction, step.descriptor) : std::nullopt;
-        Op& op = ops_[number] =
-            decode(machine_, instruction, step, product ? &*product : nullptr, setup_.level);
-        op.removed = is_replaced && !replaced->second;
-        add_fetch_cost(op, code_bytes[step.instruction], machine_.constants);
-        op.cold = !setup_.warm;
-        op.traffic =
-            op.is_local && !setup_.counted.contains(step.instruction) ? nullptr : &traffic_[step.instruction];
-    }
-}
-
-void LaunchTimer::update_competition() {
-    double rivals = 0, blocks = 0;
+// An SM's share of the bandwidth is the larger, the fewer are at work and the less the others of its cluster
+// ask.
+void Timer::update_competition() {
+    double active = 0, clusters = 0;
     for (size_t n = 0; n < started_; ++n) {
-        if (residents_[n].running) rivals += residents_[n].plan.rivals, ++blocks;
+        active += residents_[n].running ? residents_[n].plan.active_sms : 0;
+        clusters += residents_[n].running > 0;
     }
-    if (blocks > 0) sm_.units.link.competition = rivals / blocks / setup_.all_sms;
-    sm_.units.link.blocks = std::max(sm_.units.link.blocks, blocks);
+    for (Station& station : stations_) {
+        sim::L2Link& link = station.sm.units.link;
+        if (clusters > 0 && link.by_address)
+            link.competition = active / clusters / setup_.all_sms / station.traffic;
+        link.blocks = std::max(link.blocks, clusters);
+    }
 }
 
 // The GPU starts one block at a time, so this SM gets one after each of the others has.
-void LaunchTimer::start(Resident& resident, size_t slot, Cycle earliest) {
-    double turn = setup_.block_interval * resident.plan.rivals;
+void Timer::start(Resident& resident, size_t slot, Cycle earliest) {
+    double turn = setup_.block_interval * resident.plan.active_sms;
     Cycle time = std::max(earliest, static_cast<Cycle>(next_start_));
     next_start_ = std::max(next_start_, static_cast<double>(earliest) - turn) + turn;
     resident.slot = slot;
-    resident.block.recording = &resident.recording;
-    resident.block.wave = !resident.plan.first_wave;
-    for (u32 arrivals : resident.recording.signals) resident.block.signals.push_back({arrivals});
-    i64 count = std::ssize(resident.recording.streams);
+    resident.clock = result_.cycles;
+    resident.last_issue = last_issue_;
+    resident.cluster = {{},
+                        &resident.recording.signals.arrivals,
+                        &resident.signals.stand_ins,
+                        constants_.remote_arrival_latency};
+    for (i64 arrivals : resident.signals.arrivals) resident.cluster.signals.push_back({arrivals});
     size_t first = warps_.size();
-    for (i64 number = 0; number < count; ++number) {
-        Thread& warp = warps_.emplace_back();
-        warp.number = static_cast<i64>(slot) * count + number;
-        warp.block = &resident.block;
-        warp.resident = &resident;
-        warp.start({&resident.recording.streams[number], 1}, ops_.data(), time);
-        warp.booked = &warp.op->tally.stalls;
-        warp.next_weight = resident.weights[number].data();
-        sm_.add(warp, number);
-    }
-    resident.running = count;
-    ++running_;
+    for (Station& station : stations_) start_block(resident, station, time);
+    size_t end = warps_.size();
+    resident.running = end - first;
+    running_ += end > first;
     update_competition();
-    for (i64 number = 0; number < count; ++number) move_on(warps_[first + number]);
+    for (size_t n = first; n < end; ++n) move_on(warps_[n]);
+}
+
+void Timer::start_block(Resident& resident, Station& station, Cycle time) {
+    sim::Block& block =
+        resident.blocks[std::ranges::find(stations_, station.rank, &Station::rank) - stations_.begin()];
+    const auto& streams = block.recording->streams;
+    i64 count = std::ssize(streams), schedulers = constants_.schedulers,
+        slot = static_cast<i64>(resident.slot);
+    std::map<i32, double> warps_by_loop;
+    for (i64 number = 0; number < count; ++number) {
+        const std::vector<Entry>& stream = streams[number];
+        if (stream.empty()) continue;
+        Thread& warp = warps_.emplace_back();
+        warp.number = slot * count + number;
+        warp.block = &block;
+        warp.station = &station;
+        warp.resident = &resident;
+        Cycle delay = 0;
+        if (run_.goal != kNowhere && headed_[stream[0].step] == run_.goal) {
+            warp.starts = run_.starts(stream, run_.goal);
+            warp.starts.push_back(stream.size());
+            // Blocks are spread over one iteration.
+            for (size_t n = 0; n < warp.starts[1]; ++n) delay += ops_[stream[n].step].stall;
+            delay = delay * slot / setup_.blocks_per_sm +
+                    options_.stagger * ((count - 1) / schedulers - number / schedulers);
+        }
+        warp.start(stream, station.ops.data(), time + delay);
+        double stretch = run_.survey ? run_.survey->stretch : 1;
+        warp.weights = weights_of(*block.recording, static_cast<u32>(number), resident.plan.weight * stretch);
+        warp.next_weight = warp.weights.data();
+        station.sm.add(warp, number);
+        std::set<i32> loops;
+        for (const Entry& entry : stream) {
+            if (headed_[entry.step] != kNowhere) loops.insert(headed_[entry.step]);
+        }
+        for (i32 loop : loops) ++warps_by_loop[loop];
+    }
+    for (auto [loop, warps] : warps_by_loop) {
+        LoopTotals& totals = result_.loops[loop];
+        totals.warps = std::max(totals.warps, warps);
+        totals.entries += warps * resident.plan.weight * station.share;
+    }
 }
 
 // Takes up the weight of its next instruction, and passes those that a what-if has removed.
-void LaunchTimer::move_on(Thread& warp) {
-    while (warp.iteration == 0) {
-        while (warp.next_weight->first <= static_cast<size_t>(warp.entry - warp.begin))
-            warp.weight = (warp.next_weight++)->second;
+void Timer::move_on(Thread& warp) {
+    while (warp.entry != warp.end) {
+        while (warp.next_weight->first <= warp.position()) warp.weight = (warp.next_weight++)->second;
         Kind kind = warp.op->kind;
         if (!warp.op->removed) return;
-        if ((kind == Kind::barrier_sync || kind == Kind::barrier_arrive) &&
-            warp.entry->data < warp.block->signals.size()) {
-            sim::Signal& barrier = warp.block->signals[warp.entry->data];
-            if (--barrier.missing <= 0) sim::BarrierUnit::open(barrier, sm_.now + 1);
+        if (headed_[warp.entry->step] != kNowhere) begin_iteration(warp, headed_[warp.entry->step]);
+        if (kind == Kind::barrier_sync || kind == Kind::barrier_arrive) {
+            sim::Signal& barrier = sim::BarrierUnit::barrier_of(warp);
+            if (--barrier.missing <= 0) sim::BarrierUnit::open(barrier, now_ + 1);
         } else if (kind == Kind::mbarrier_arrive || kind == Kind::bulk_copy || kind == Kind::mma_commit ||
-                   warp.op->action == Action::copy_arrive) {
-            sim::give(*warp.block, warp.entry->data, warp.op, sm_.now, sm_.now);
+                   warp.op->action == Action::copy_arrive || warp.op->reports) {
+            sim::give(*warp.block, warp.entry->data, warp.op, now_, now_);
         }
         warp.advance(warp.since - 1);
-        warp.booked = &warp.op->tally.stalls;
+        note_progress(warp);
     }
-    finish(warp);
+    retire(warp);
 }
 
-void LaunchTimer::finish(Thread& warp) {
+void Timer::retire(Thread& warp) {
     warp.ready = warp.retry = kNever;
-    sm_.scheduler_of(warp).remove(warp);
+    warp.station->sm.scheduler_of(warp).remove(warp);
     Resident& resident = *warp.resident;
     if (--resident.running) return;
     --running_;
-    for (auto& [number, group] : resident.block.warpgroups) std::erase(sm_.units.tensor.warpgroups, &group);
+    for (size_t n = 0; n < stations_.size(); ++n) {
+        for (auto& [number, group] : resident.blocks[n].warpgroups)
+            std::erase(stations_[n].sm.units.tensor.warpgroups, &group);
+    }
     if (started_ < residents_.size())
-        start(residents_[started_++], resident.slot, sm_.now + sm_.constants.block_start_latency);
+        start(residents_[started_++], resident.slot, now_ + constants_.block_start_latency);
     update_competition();
 }
 
-void LaunchTimer::issue(sim::Scheduler& scheduler, Thread& warp) {
-    Tally& tally = warp.op->tally;
-    tally.executions += warp.weight;
-    tally.stalls[static_cast<size_t>(Stall::selected)] += warp.weight;
-    if (warp.held > 0 && warp.waited_for) {
-        warp.waited_for->tally.caused += warp.held;
-        tally.waited_for = warp.waited_for->address;
+void Timer::begin_iteration(Thread& warp, i32 loop) {
+    if (loop == options_.recorded) ++headers_;
+    warp.iteration += loop == options_.recorded;
+    LoopTotals& totals = result_.loops[loop];
+    double weight = warp.weight * warp.station->share, together = totals.warps;
+    totals.iterations += weight;
+    // Some of a block's warps may take turns with the others.
+    if (totals.warps > sim::kWarpgroupWarps && totals.warps < run_.inputs.warps()) {
+        together = 0;
+        for (auto& [number, group] : warp.block->warpgroups) {
+            for (const sim::Warp* each : group.warps)
+                together += each->entry != each->end &&
+                            run_.is_inside(run_.steps[each->entry->step].instruction, loop);
+        }
+    }
+    totals.together += weight * together;
+}
+
+// Each iteration of the warps that set the pace is a point on the way to a steady rate.
+void Timer::note_progress(Thread& warp) {
+    if (!warp.sets_pace || stopped_) return;
+    if (warp.entry != warp.end && headed_[warp.entry->step] != run_.goal) return;
+    if (++completed_ % pace_setters_ == 0) {
+        SteadyState::Next next = steady_->add(progress(), now_ + 1);
+        stopped_ = next == SteadyState::Next::stop && headers_ >= last_header_;
+        if (next == SteadyState::Next::begin_counting) {
+            for (Thread& each : warps_) {
+                if (each.entry != each.end) each.settle(now_);
+            }
+            for (Station& station : stations_) {
+                for (Op& op : station.ops) op.tally = {};
+            }
+        }
+    }
+    if (warp.entry != warp.end || stopped_) return;
+    steady_->end(progress(), now_ + 1);
+    stopped_ = headers_ >= last_header_;
+}
+
+double Timer::progress() const {
+    double total = 0;
+    for (const Thread& warp : warps_) total += warp.sets_pace ? warp.progress() : 0;
+    return total / double(pace_setters_);
+}
+
+void Timer::issue(sim::Scheduler& scheduler, Thread& warp) {
+    Op& op = *warp.op;
+    u32 step = warp.entry->step;
+    op.tally.executions += warp.weight;
+    op.tally.stalls[static_cast<size_t>(Stall::selected)] += warp.weight;
+    Op* cause = warp.held > 0 ? warp.waited_for : nullptr;
+    if (cause) {
+        cause->tally.caused += warp.held;
+        op.tally.waited_for = cause->address;
     }
     warp.held = 0;
-    result.cycles += warp.weight * static_cast<double>(sm_.now - std::exchange(last_issue_, sm_.now));
-    sm_.units.link.elapsed = result.cycles;
-    if (const Traffic* traffic = warp.op->traffic; traffic && traffic->contention > 0)
-        contended_.push_back({traffic, result.cycles, warp.weight});
-    scheduler.issue(warp, sm_.now);
+    if (Resident& own = *warp.resident; own.plan.outlasts) {
+        own.clock += warp.weight * static_cast<double>(now_ - std::exchange(own.last_issue, now_));
+        if (own.clock > result_.cycles || running_ == 1) last_issue_ = now_;
+        result_.cycles = std::max(result_.cycles, own.clock);
+    } else {
+        result_.cycles += warp.weight * static_cast<double>(now_ - std::exchange(last_issue_, now_));
+    }
+    warp.station->sm.units.link.elapsed = result_.cycles;
+    if (op.is_atomic) contended_.push_back({run_.steps[step].instruction, result_.cycles, warp.weight});
+    if (headed_[step] != kNowhere) begin_iteration(warp, headed_[step]);
+    Stalls stalls{};
+    if (options_.recorded) {
+        std::ranges::transform(warp.stalls, warp.noted, stalls.begin(), std::minus());
+        warp.noted = warp.stalls;
+    }
+    Cycle start = scheduler.issue(warp, now_);
+    if (options_.recorded && headers_ >= first_header_ && headers_ <= last_header_ &&
+        warp.station == &stations_[0] && result_.events.size() < kMostEvents) {
+        i64 interval = op.kind == Kind::async_mma ? op.interval
+                       : op.kind == Kind::memory  ? op.wavefronts
+                                                  : -1;
+        result_.events.push_back({now_, warp.number, static_cast<i64>(warp.iteration), step, stalls,
+                                  cause ? cause->address : -1, start, interval, recorded_[step]});
+    }
+    note_progress(warp);
     move_on(warp);
 }
 
-void LaunchTimer::simulate() {
+// The warps on the fullest schedulers set the pace, since every warp has as many iterations to make.
+void Timer::watch_goal() {
+    std::map<const sim::Scheduler*, size_t> crowds;
+    size_t most = 0;
+    for (Thread& warp : warps_)
+        most = std::max(most, crowds[&warp.station->sm.scheduler_of(warp)] += !warp.starts.empty());
+    for (Thread& warp : warps_) {
+        warp.sets_pace = !warp.starts.empty() && crowds[&warp.station->sm.scheduler_of(warp)] == most;
+        pace_setters_ += warp.sets_pace;
+    }
+    // While a memory queue fills, iterations repeat exactly, at a rate that does not last.
+    bool has_queues = std::ranges::count(ops_, Kind::memory, &Op::kind) ||
+                      std::ranges::count(ops_, Kind::bulk_copy, &Op::kind);
+    u64 period = options_.recorded ? 0 : run_.period;
+    steady_.emplace(run_.wanted_iterations, period, options_.least_cycles,
+                    has_queues ? run_.wanted_iterations / 3 : 0);
+    stopped_ = !pace_setters_;
+}
+
+// A few iterations are noted: those after a goal has warmed up, and else those in the middle of the run.
+void Timer::watch_recorded_loop() {
+    i32 loop = *options_.recorded;
+    for (const Step& step : run_.steps) recorded_.push_back(run_.is_inside(step.instruction, loop));
+    last_header_ = INT64_MAX;
+    if (loop == kNowhere) return;
+    for (const Thread& warp : warps_) {
+        if (!warp.starts.empty() && warp.station == &stations_[0]) result_.goal_warps.push_back(warp.number);
+    }
+    i64 all = 0, warps = 0;
+    for (size_t n = 0; n < residents_.size(); ++n) {
+        for (const sim::Block& block : residents_[n].blocks) {
+            for (const std::vector<Entry>& stream : block.recording->streams) {
+                i64 own = std::ranges::count_if(
+                    stream, [&](const Entry& entry) { return headed_[entry.step] == loop; });
+                all += own;
+                warps += own && n < setup_.blocks_per_sm;
+            }
+        }
+    }
+    i64 span = kRecordedIterations * std::max<i64>(warps, 1);
+    i64 warm_up = warps * static_cast<i64>(run_.wanted_iterations / 3);
+    first_header_ = std::max<i64>(0, steady_ ? std::min(warm_up, all - span) : (all - span) / 2);
+    last_header_ = first_header_ + span;
+}
+
+// The interpreter found an order in which no warp waits for ever, unless a guess took a wrong path.
+void Timer::break_deadlock() {
+    for (Thread& warp : warps_) {
+        if (warp.ready >= kNever) continue;
+        result_.guesses.add(Guess::deadlock_broken, warp.op->address);
+        for (sim::Signal& signal : warp.block->cluster->signals) {
+            if (!signal.waiting.empty()) sim::BarrierUnit::open(signal, now_ + 1);
+        }
+        sim::Sm::split(*warp.warpgroup, now_);
+    }
+}
+
+void Timer::simulate() {
     for (size_t slot = 0; slot < setup_.blocks_per_sm && started_ < residents_.size(); ++slot)
         start(residents_[started_++], slot, 0);
-    while (running_ || sm_.units.memory.is_busy()) {
-        Cycle next = sm_.step([&](sim::Scheduler& scheduler, sim::Warp& warp) {
-            issue(scheduler, static_cast<Thread&>(warp));
-        });
-        if (next < kNever || !running_) {
-            sm_.now = next < kNever ? next : sm_.now;
-            continue;
+    if (run_.goal != kNowhere) watch_goal();
+    if (options_.recorded) watch_recorded_loop();
+    auto is_busy = [](const Station& station) { return station.sm.units.memory.is_busy(); };
+    for (u64 steps = 1; !stopped_ && (running_ || std::ranges::any_of(stations_, is_busy)); ++steps) {
+        if (steps % (1 << 14) == 0) check_for_interrupt();
+        Cycle next = kNever;
+        for (Station& station : stations_) {
+            station.sm.step(now_, [&](sim::Scheduler& scheduler, sim::Warp& warp) {
+                issue(scheduler, static_cast<Thread&>(warp));
+            });
         }
-        // The interpreter found an order in which no warp waits for ever, unless a guess took a wrong path.
-        for (Thread& warp : warps_) {
-            if (warp.ready >= kNever) continue;
-            result.guesses.add(Guess::deadlock_broken, warp.op->address);
-            for (sim::Signal& signal : warp.block->signals) {
-                if (!signal.waiting.empty()) sim::BarrierUnit::open(signal, sm_.now + 1);
-            }
-            sm_.split(*warp.warpgroup);
-        }
-        ++sm_.now;
+        for (const Station& station : stations_) next = std::min(next, station.sm.next_event(now_));
+        if (next >= kNever && running_ && !stopped_) break_deadlock();
+        now_ = next < kNever && !stopped_ ? next : now_ + 1;
     }
-    // The launch ends when its last stores have left the SM.
-    result.cycles += std::max(static_cast<double>(sm_.now), sm_.units.link.outbound_free) -
-                     static_cast<double>(last_issue_);
-    result.cycles = std::max(result.cycles, atomics_done());
 }
 
 // All SMs send their atomics when this one does, so those at a block's end do not overlap with its work.
-double LaunchTimer::atomics_done() const {
-    double blocks = static_cast<double>(execution_.inputs.blocks());
-    double share = setup_.blocks ? static_cast<double>(setup_.blocks) / blocks : 1, done = 0;
-    std::map<const Traffic*, double> runs;
-    for (const Contended& each : contended_) runs[each.traffic] += each.weight;
+double Timer::atomics_done() const {
+    const Survey& survey = *run_.survey;
+    double share = setup_.blocks ? double(setup_.blocks) / double(run_.inputs.blocks()) : 1, done = 0;
+    std::map<u32, double> runs;
+    auto contention = setup_.relayout.without_retries ? survey.contention_without_retries : survey.contention;
+    for (const Contended& each : contended_) runs[each.instruction] += each.weight;
     for (const Contended& each : contended_) {
         // The runs that it stands for came before it.
-        double cycles = share * each.traffic->contention / runs[each.traffic];
+        double cycles = share * contention[each.instruction] / runs[each.instruction];
         done = std::max(done + each.weight * cycles, each.time + cycles);
     }
-    return std::max(done, share * survey_.atomic_cycles);
+    double all = 0;
+    for (auto [instruction, cycles] : contention) all += share * cycles;
+    return std::max(done, all);
 }
 
-void LaunchTimer::total() {
-    double group_size = static_cast<double>(std::min<i64>(sim::kWarpgroupWarps, execution_.inputs.warps()));
-    std::vector<sim::Demand> demands(program_.loops.size() + 1, {machine_.constants, group_size});
-    std::vector<i32> innermost(program_.instructions.size());
-    for (const BasicBlock& block : program_.blocks)
-        std::fill(innermost.begin() + block.first, innermost.begin() + block.end, block.loop);
-    std::map<u32, InstructionTotals> totals;
-    for (size_t number = 0; number < ops_.size(); ++number) {
-        const Op& op = ops_[number];
-        const Step& step = execution_.steps.all[number];
-        double times = op.tally.executions;
-        if (times <= 0) continue;
-        for (i32 loop = innermost[step.instruction];; loop = program_.loops[loop].parent) {
-            demands[loop + 1].add(op, times);
-            demands[loop + 1].add_reads(op, times);
-            if (loop == kNowhere) break;
-        }
-        InstructionTotals& total = totals[step.instruction];
-        total.instruction = step.instruction;
-        total.tally += op.tally;
-        total.lanes += times * step.lanes;
-        total.wavefronts += times * step.wavefronts;
-        total.ideal_wavefronts += times * step.ideal_wavefronts;
-        total.lines += times * static_cast<double>(op.lines);
-        total.sectors += times * static_cast<double>(op.bytes / kSectorBytes);
-        total.used_bytes +=
-            times * static_cast<double>(op.kind == Kind::bulk_copy ? op.bytes : step.used_bytes);
-        total.dram_bytes = traffic_[step.instruction].dram_bytes;
-        total.descriptor = std::max(total.descriptor, step.descriptor);
-        total.known &= step.known;
-        if (auto stride = execution_.strides.find(step.instruction);
-            stride != execution_.strides.end() && step.known)
-            total.stride = stride->second;
+// What the goal's warps execute is counted over whole iterations, so that it is exact.
+void Timer::count_goal(std::vector<Op>& ops) {
+    std::vector<double> executions(ops.size());
+    double warps = 0;
+    for (const Thread& warp : warps_) {
+        if (warp.starts.empty()) continue;
+        size_t first = warp.starts.size() > 2, count = warp.starts.size() - 1 - first;
+        if (run_.period && count > run_.period) count = run_.period;
+        for (size_t n = warp.starts[first]; n < warp.starts[first + count]; ++n)
+            executions[warp.begin[n].step] += warp.station->share / double(count);
+        warps += warp.station->share;
     }
-    double blocks = static_cast<double>(setup_.blocks ? setup_.blocks : execution_.inputs.blocks());
-    result.scale = survey_.mean_length * blocks / std::max(instructions_, 1.0);
-    for (const sim::Demand& demand : demands) result.demands.push_back(demand.cycles());
-    for (auto& [instruction, total] : totals) result.instructions.push_back(total);
+    for (size_t n = 0; n < ops.size(); ++n) {
+        if (run_.is_inside(run_.steps[n].instruction, run_.goal))
+            ops[n].tally.executions = ops[n].removed ? 0 : executions[n];
+    }
+    for (auto& [loop, totals] : result_.loops) {
+        totals.together = totals.iterations > 0 ? totals.together / totals.iterations : 0;
+        totals.iterations = 0;
+    }
+    for (size_t n = 0; n < ops.size(); ++n) {
+        if (headed_[n] != kNowhere)
+            result_.loops[headed_[n]].iterations += std::max(executions[n], ops[n].tally.executions);
+    }
+    result_.loops[run_.goal].entries = warps;
+}
+
+Result Timer::finish(const std::vector<Step>& steps) {
+    double factor = 1;
+    result_.last_issue = last_issue_;
+    if (steady_ && pace_setters_) {
+        for (Thread& warp : warps_) {
+            if (warp.entry != warp.end) warp.settle(now_);
+        }
+        factor = 1 / steady_->counted();
+        result_.cycles = steady_->cycles();
+    } else if (run_.survey) {
+        // The launch ends when its last stores have left the SM.
+        double end = static_cast<double>(now_);
+        for (const Station& station : stations_) end = std::max(end, station.sm.units.link.outbound_free);
+        result_.cycles = std::max(result_.cycles + end - static_cast<double>(last_issue_), atomics_done());
+        double size = run_.inputs.cluster_blocks();
+        double clusters = setup_.blocks ? double(setup_.blocks) / size : double(run_.survey->clusters);
+        result_.scale = run_.survey->mean_length * clusters * size / std::max(instructions_, 1.0);
+    }
+    std::vector<Op>& ops = stations_[0].ops;
+    for (size_t n = 0; n < ops.size(); ++n) {
+        Tally mean;
+        for (const Station& station : stations_) mean.add(station.ops[n].tally, factor * station.share);
+        ops[n].tally = mean;
+    }
+    if (steady_) {
+        count_goal(ops);
+    } else {
+        for (auto& [loop, totals] : result_.loops) totals.together /= std::max(totals.iterations, 1e-9);
+    }
+    add_totals(run_, constants_, steps, ops, result_);
+    return std::move(result_);
 }
 
 }  // namespace
 
-LaunchResult time_launch(const Program& program, const Inputs& inputs, const Machine& machine,
-                         const LaunchSetup& setup, const Survey& survey, const ProductOf& product_of) {
-    if (survey.traffic.size() != program.instructions.size())
-        throw std::invalid_argument("the survey is of another kernel");
-    LaunchTimer timer(program, inputs, machine, setup, survey);
-    timer.interpret();
-    timer.decode_all(product_of);
+Result time_run(const Run& run, const Machine& machine, const LaunchSetup& setup, const ProductOf& product_of,
+                const TimingOptions& options) {
+    std::vector<Step> steps = run.steps;
+    std::vector<Op> ops = ops_of(run, machine, setup, product_of, steps);
+    std::vector<u32> firsts = first_alike(run), all(firsts.size());
+    std::iota(all.begin(), all.end(), 0);
+    // Blocks that look alike may still wait for each other in a chain, and must then all be simulated.
+    if (Timer timer(run, machine, setup, options, ops); firsts != all && timer.prepare(firsts)) {
+        timer.simulate();
+        if (!timer.deadlocked()) return timer.finish(steps);
+    }
+    Timer timer(run, machine, setup, options, ops);
+    timer.prepare(all);
     timer.simulate();
-    timer.total();
-    return std::move(timer.result);
+    return timer.finish(steps);
 }
 
 }  // namespace sassperf

@@ -25,7 +25,9 @@ public:
     bool leaves_banks(Cycle now) {
         if (now >= until) return true;
         credit_ += share_;
-        return credit_ >= 1 && (credit_ -= 1, true);
+        if (credit_ < 1) return false;
+        credit_ -= 1;
+        return true;
     }
 
     Cycle until = 0;
@@ -63,6 +65,7 @@ public:
 
     // Returns when the product is to start, if this issue completes it.
     Cycle issue(Warp& warp, Op& op, Cycle now) {
+        if (op.paired && pair) pair->enqueue(op, now);
         if (!op.by_warpgroup) return enqueue(op, now);
         ++warp.async_mmas;
         warp.mma_groups += op.commits;
@@ -118,6 +121,7 @@ public:
         return patience;
     }
 
+    AsyncTensorUnit* pair = nullptr;  // That of the other SM of a pair, if it is simulated.
     Queued running;
     Cycle next_start = kNever;
     Cycle done = 0;  // When the last result is written. Other work for the tensor pipe waits until then.

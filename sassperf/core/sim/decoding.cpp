@@ -100,6 +100,7 @@ struct Decoder {
         if (!step.lanes || !product) return void(op.latency = 1);
         op.kind = Kind::async_mma;
         op.by_warpgroup = product->by_warpgroup;
+        op.paired = product->paired;
         op.commits = product->commits;
         op.counted = product->counted;
         op.wavefronts = product->wavefronts;
@@ -112,7 +113,7 @@ struct Decoder {
     // False if the step is no barrier, wait or bulk copy.
     bool synchronisation() {
         if (!step.lanes) return false;
-        double bytes = static_cast<double>(std::max<i64>(step.amount, 0));
+        double bytes = step.amount;
         i64 immediate =
             operation.last_source().kind == OperandKind::immediate ? operation.last_source().value : 0;
         switch (operation.semantic) {
@@ -120,13 +121,11 @@ struct Decoder {
                 op.wait_mask |= operation.scoreboard_mask;
                 if (operation.scoreboard < 0 || operation.scoreboard >= kScoreboards) return true;
                 op.kind = Kind::scoreboard_wait;
-                op.barrier = operation.scoreboard;
+                op.scoreboard = operation.scoreboard;
                 op.count = std::clamp<i64>(immediate, 0, 64);
                 return true;
             case Semantic::barrier:
                 op.kind = operation.has(Modifier::arrive_only) ? Kind::barrier_arrive : Kind::barrier_sync;
-                op.barrier = std::max<i64>(step.barrier, 0);
-                op.count = static_cast<i64>(bytes) / kWarpSize;
                 return true;
             case Semantic::cluster_arrive:
             case Semantic::cluster_wait:
@@ -150,15 +149,20 @@ struct Decoder {
             case Semantic::bulk_store:
                 op.kind = Kind::bulk_copy;
                 op.action = Action::store;
-                if (bytes > 0) op.link = store_transfer(constants, level, bytes, 0);
+                op.link = store_transfer(constants, level, bytes, 0);
+                break;
+            case Semantic::steal_work:
+                op.kind = Kind::mbarrier_arrive;
                 break;
             case Semantic::mbarrier_arrive:
             case Semantic::tensor_load:
             case Semantic::bulk_load:
-                if (bytes == 0 && operation.semantic != Semantic::mbarrier_arrive) return false;
+            case Semantic::bulk_move:
+                // Where a tensor map hides a copy's size, the arrival that expects its bytes may stand for
+                // it.
                 op.kind = bytes > 0 ? Kind::bulk_copy : Kind::mbarrier_arrive;
-                if (bytes == 0) break;
-                // Where a tensor map hides a copy's size, the mbarrier is told how many bytes to expect.
+                op.is_remote = step.remote;
+                if (bytes == 0 || step.remote) break;
                 op.misses = true;
                 op.link = load_transfer(constants, level, bytes, 0);
                 break;
@@ -168,7 +172,6 @@ struct Decoder {
         op.bytes = static_cast<i64>(bytes);
         op.rows = step.lines;
         op.copies = step.copies;
-        op.barrier = step.barrier;
         op.read_latency = kQueuedReadLatency;
         op.is_global = true;
         return true;
@@ -229,6 +232,11 @@ struct Decoder {
         } else if (step.space == Space::shared || step.space == Space::constant) {
             op.wavefronts = std::max<i64>(1, step.wavefronts);
             op.loaded = registers_written(operation);
+            op.reports = operation.has(Modifier::completes_bytes);
+            op.is_remote = step.remote;
+            op.asks_peer = !op.reports && !operation.is(Semantic::store);
+            op.lines = step.remote ? step.lines : 0;
+            op.bytes = step.remote ? i64{step.sectors} * kSectorBytes : 0;
             latency = constants.shared_latency + sends_data;
             bool loads_rows = operation.has(Modifier::matrix_rows) && operation.semantic == Semantic::load;
             if (!loads_rows && operation.bytes > kBankBytes)
@@ -339,6 +347,7 @@ Op decode(const Machine& machine, const Instruction& instruction, const Step& st
     op.address = instruction.address;
     op.target = instruction.target;
     op.taken = step.taken;
+    op.addressed = step.addressed;
     op.interval = timing.interval;
     op.latency = timing.latency;
     op.yields = control.yields;
@@ -370,7 +379,7 @@ Op decode(const Machine& machine, const Instruction& instruction, const Step& st
         decoder.arithmetic(product != nullptr);
     }
     if (operation.semantic == Semantic::sleep && step.lanes) {
-        u64 period = std::bit_ceil<u64>(std::clamp(step.amount, kShortestSleep, kLongestSleep));
+        u64 period = std::bit_ceil<u64>(std::clamp<i64>(step.amount, kShortestSleep, kLongestSleep));
         op.kind = Kind::sleep;
         op.interval = std::max<i64>(1, rounded(static_cast<double>(period) * machine.gigahertz));
     }

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "op.hpp"
+#include "sm_link.hpp"
 
 namespace sassperf::sim {
 
@@ -12,7 +12,8 @@ namespace sassperf::sim {
 class Demand {
 public:
     // A warpgroup's product is shared among `group_size` warps.
-    Demand(const Constants& constants, double group_size) : constants_(constants), group_size_(group_size) {}
+    Demand(const Constants& constants, double group_size, double pair_share)
+        : constants_(constants), group_size_(group_size), pair_share_(pair_share) {}
 
     void add(const Op& op, double times) {
         auto count = [&](double& total, i64 cycles) { total += times * static_cast<double>(cycles); };
@@ -21,12 +22,15 @@ public:
         if (op.kind == Kind::special || op.kind == Kind::lookup)
             return count(op.kind == Kind::special ? special_ : lookup_, op.interval);
         if (op.kind == Kind::async_mma) {
+            // One block of a pair issues for both.
+            times *= op.paired ? pair_share_ : 1;
             times /= op.by_warpgroup ? group_size_ : 1;
             count(async_tensor_, op.counted);
             return count(shared_, op.wavefronts);
         }
         if (op.kind == Kind::memory || op.kind == Kind::bulk_copy) {
             count(op.link && op.action != Action::async_copy ? l1_ : shared_, op.wavefronts);
+            if (op.is_remote) remote_ += times * SmLink::cycles_of(op, constants_);
             count(queue_, op.transfer);
             count(accept_, op.kind == Kind::memory ? constants_.memory_accept_interval : 0);
             if (op.link && op.action == Action::store)
@@ -67,6 +71,7 @@ public:
                 {"async_tensor", async_tensor_},
                 {"shared", shared_},
                 {"l1", l1_},
+                {"remote", remote_},
                 {"memory_queue", queue_},
                 {"load_store", accept_},
                 {"l2_loads", l2_loads_},
@@ -85,10 +90,10 @@ public:
 
 private:
     const Constants& constants_;
-    double group_size_;
+    double group_size_, pair_share_;
     double issue_ = 0, fetch_ = 0, special_ = 0, lookup_ = 0, async_tensor_ = 0, shared_ = 0, l1_ = 0,
            queue_ = 0, accept_ = 0;
-    double l2_loads_ = 0, l2_stores_ = 0, tensor_ = 0, counted_ = 0, both_fma_ = 0;
+    double remote_ = 0, l2_loads_ = 0, l2_stores_ = 0, tensor_ = 0, counted_ = 0, both_fma_ = 0;
     std::array<double, kPipes> pipes_{};
     std::array<double, kMostRegisterBanks> banks_{};
     i32 flagged_[2][kMostRegisterBanks][3] = {};

@@ -88,14 +88,15 @@ public:
     }
 
     // What L2 misses for one run of an op is paid by the next run that gets past L1.
-    static void owe(const Op& op, size_t wave) {
+    static void accrue(const Op& op, size_t wave) {
         if (!op.traffic) return;
-        op.traffic->owed_cost += op.traffic->dram_cost[wave];
-        op.traffic->owed_lines += op.traffic->slow_lines[wave];
+        double lanes = op.traffic->hit_rate ? 1 : op.addressed;
+        op.traffic->owed_cost += lanes * op.traffic->dram_cost[wave];
+        op.traffic->owed_lines += lanes * op.traffic->slow_lines[wave];
     }
 
     // An op that always hits L1 shares its lines with another, which pays for them.
-    void pass_debt_on(const Op& op) {
+    void defer(const Op& op) {
         if (!op.traffic || op.tally.missed_sectors > 0) return;
         unpaid_cost_ += std::exchange(op.traffic->owed_cost, 0);
         unpaid_lines_ += std::exchange(op.traffic->owed_lines, 0);
@@ -109,7 +110,6 @@ public:
         double bytes = static_cast<double>(requests.flits * kSectorBytes);
         Transfer transfer =
             (stores ? store_transfer : load_transfer)(constants_, Level::by_address, bytes, lines);
-        transfer.inbound *= static_cast<double>(op.copies);
         if (op.is_atomic)
             transfer.shared =
                 std::max(transfer.shared, op.passes * sectors / constants_.atomic_sectors_per_cycle);
@@ -128,17 +128,19 @@ public:
             if (transfer.waits_for_dram) {
                 traffic->owed_lines = std::min(traffic->owed_lines - needed, (4 + block_warps) * needed);
                 // Blocks that follow another through the same lines are behind by more than its delays.
-                double own = traffic->dram_cost[wave] / std::max(traffic->slow_lines[wave] * kLineBytes, 1.0);
+                double own =
+                    traffic->dram_cost[wave] / std::max(traffic->slow_lines[wave] * kLineBytes, 1e-9);
                 transfer.delay = refresh_delay(static_cast<double>(requests.channels) * std::min(own, 1.0));
             }
         }
         double asking = lines * kLineBytes * constants_.l2_request_cost / constants_.l2_read_bytes_per_cycle;
         transfer.shared = std::max(transfer.shared * unmerged, std::min(transfer.shared, asking));
         op.tally.missed_sectors += weight * sectors;
-        op.tally.l2_sectors += weight * block.typicality * sectors * unmerged;
+        op.tally.l2_sectors += weight * block.relative_load * sectors * unmerged;
         op.tally.l2_cycles += weight * transfer.shared;
         op.tally.dram_cycles += weight * transfer.dram;
-        op.tally.inbound += weight * transfer.inbound;
+        op.tally.inbound +=
+            weight * transfer.inbound * (op.copies > 1 ? block.recording->multicast_gain(op.copies) : 1);
         op.tally.outbound += weight * transfer.outbound;
         return transfer;
     }

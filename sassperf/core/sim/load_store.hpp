@@ -7,6 +7,7 @@
 #include "l1_cache.hpp"
 #include "l2_link.hpp"
 #include "register_file.hpp"
+#include "sm_link.hpp"
 
 namespace sassperf::sim {
 
@@ -17,6 +18,7 @@ struct Request {
     double weight;
     i64 remaining;
     Cycle not_before = 0;
+    Cycle sent = 0;  // When what it has for another SM has left.
 };
 
 // One scheduler's memory instructions that the SM has not accepted yet.
@@ -35,10 +37,11 @@ struct Queue {
 
 class LoadStoreUnit {
 public:
-    LoadStoreUnit(const Constants& constants, L2Link& link, size_t l1_lines)
+    LoadStoreUnit(const Constants& constants, L2Link& link, SmLink& peers, size_t l1_lines)
         : queues(constants.schedulers, Queue(constants)),
           constants_(constants),
           link_(link),
+          peers_(peers),
           l1_(l1_lines, constants.l1_stray_evictions) {}
 
     void submit(Queue& queue, Warp& warp, Op& op, Cycle now) {
@@ -133,6 +136,10 @@ private:
             Request& request = serving_.emplace_back(waiting_[n]);
             waiting_.erase(waiting_.begin() + static_cast<i64>(n));
             request.warp->being_served = true;
+            if (const Op& op = *request.op; op.is_remote) {
+                request.sent = peers_.send(now, op);
+                request.not_before = request.sent - constants_.store_backlog;
+            }
             if (request.op->action == Action::load) request.not_before = room_for_misses(now);
             if (request.op->action != Action::store) continue;
             if (std::optional<Transfer> transfer = past_l1(request, now)) {
@@ -191,12 +198,13 @@ private:
             // Data comes in pairs of sectors. A store of parts of sectors sends a mask too.
             requests.flits += stores ? std::max(2, sectors + (line.partial != 0)) : sectors + sectors % 2;
         }
-        L2Link::owe(op, block.wave);
+        L2Link::accrue(op, block.wave);
         missed_lines_ = requests.lines;
         missed_sectors_ = requests.sectors;
         op.missed_wholly = !stores && requests.sectors * kSectorBytes >= op.bytes;
-        if (!requests.lines) return link_.pass_debt_on(op), std::nullopt;
-        return link_.transfer_of(op, block, request.weight, requests);
+        if (requests.lines) return link_.transfer_of(op, block, request.weight, requests);
+        link_.defer(op);
+        return {};
     }
 
     // A store joins an earlier one of its warp to its line that still waits to leave. Returns the sectors
@@ -212,6 +220,9 @@ private:
         Warp& warp = *request.warp;
         Op& op = *request.op;
         Cycle done = now + op.latency;
+        if (op.is_remote)
+            done = std::max(done, request.sent + (op.asks_peer ? constants_.remote_latency : 0));
+        if (op.reports) give(*warp.block, request.data, &op, now, done);
         if (op.action == Action::load || op.action == Action::async_copy) done = load(request, now, done);
         if (op.action == Action::async_copy) warp.copies_done = done;
         if (op.action == Action::copy_commit) done = std::max(done, warp.copies_done);
@@ -232,8 +243,10 @@ private:
     void write_back(Cycle now) {
         next_return_ = kNever;
         std::erase_if(returning_, [&](const Request& request) {
-            if (request.not_before > now)
-                return next_return_ = std::min(next_return_, request.not_before), false;
+            if (request.not_before > now) {
+                next_return_ = std::min(next_return_, request.not_before);
+                return false;
+            }
             --pending_;
             RegisterFile& registers = queues[request.warp->number % queues.size()].registers;
             release(request, request.op->write_scoreboard, now,
@@ -279,6 +292,7 @@ private:
 
     const Constants& constants_;
     L2Link& link_;
+    SmLink& peers_;
     L1Cache l1_;
     Fills fills_;
     std::vector<Request> waiting_, serving_;

@@ -17,7 +17,8 @@ namespace sassperf {
     X(async_mma_queue_depth) X(wgmma_write_back) X(wgmma_wide_wait) X(wgmma_wide_pause) X(wgmma_fence) \
     X(bulk_copy_latency) X(stage_refill_delay) X(bulk_copy_backlog) X(block_start_latency) \
     X(cold_instruction_miss) X(cold_instruction_line) X(cold_constant_miss) X(cluster_barrier_latency) \
-    X(bulk_copy_setup) X(block_priority_cycles)
+    X(bulk_copy_setup) X(block_priority_cycles) X(remote_latency) X(remote_arrival_latency) \
+    X(remote_request_bytes)
 
 #define SASSPERF_REAL_CONSTANTS(X) \
     X(l1_instruction_miss) X(l2_instruction_miss) X(shared_latency) X(l1_latency) X(l2_latency) \
@@ -26,7 +27,7 @@ namespace sassperf {
     X(store_bytes_per_cycle) X(async_copy_write_share) X(l1_stray_evictions) X(special_delay_under_wgmma) \
     X(l2_read_bytes_per_cycle) X(atomic_sectors_per_cycle) X(dram_idle_latency) X(dram_refresh_share) \
     X(dram_refresh) X(cold_fetch_factor) X(l2_first_wave_merging) X(l2_later_merging) X(l2_merge_drift) \
-    X(l2_request_cost)
+    X(l2_request_cost) X(remote_bytes_per_cycle)
 
 #define SASSPERF_UNITS(X) \
     X(none) X(alu) X(fma) X(fma_heavy) X(fma_both) X(fp16) X(fp64) X(special) X(tensor) X(uniform) X(memory) \
@@ -58,7 +59,7 @@ struct Timing {
 
 // What a tensor-core instruction is, beyond its timing.
 struct Product {
-    bool asynchronous = false, by_warpgroup = false, commits = false;
+    bool asynchronous = false, by_warpgroup = false, paired = false, commits = false;
     i64 counted = 0, wavefronts = 0, interval = 1, latency = 1;
     i64 stream_period = 0;
     u64 stream = 0;

@@ -58,14 +58,13 @@ struct Transfer {
     double delay = 0;  // Where one of its channels is being refreshed.
 };
 
-// What L2 makes of one instruction's accesses, for each time that it runs. Index 0 is the first wave.
+// What L2 makes of one instruction's accesses, for each lane that has an address. Index 0 is the first wave.
 struct Traffic {
     std::array<double, 2> dram_cost{};   // In bytes of a dense read.
     std::array<double, 2> slow_lines{};  // Those that wait for DRAM, counted by halves.
     std::array<double, 2> merged{};      // The share of its requests that join another SM's on the way.
     double dram_bytes = 0;               // In the whole grid.
-    double contention = 0;               // The cycles that its atomics take at the busiest place in L2.
-    std::optional<double> hit_rate;      // A profile's, in place of addresses.
+    std::optional<double> hit_rate;      // A profile's, in place of addresses. Its costs are for each run.
     double owed_cost = 0, owed_lines = 0, owed_misses = 0;
     std::optional<bool> missing;  // Whether its runs wait for DRAM at present.
 };
@@ -77,12 +76,12 @@ struct Tally {
     Stalls stalls{};
     i64 waited_for = -1;
 
-    void operator+=(const Tally& other) {
+    void add(const Tally& other, double times) {
         for (auto field : {&Tally::executions, &Tally::caused, &Tally::missed_sectors, &Tally::l2_sectors,
                            &Tally::l2_cycles, &Tally::dram_cycles, &Tally::inbound, &Tally::outbound}) {
-            this->*field += other.*field;
+            this->*field += times * other.*field;
         }
-        for (size_t reason = 0; reason < kStalls; ++reason) stalls[reason] += other.stalls[reason];
+        for (size_t reason = 0; reason < kStalls; ++reason) stalls[reason] += times * other.stalls[reason];
         waited_for = std::max(waited_for, other.waited_for);
     }
 };
@@ -121,6 +120,9 @@ struct Op {
 
     Action action = Action::shared;
     bool is_global = false, is_local = false, is_atomic = false, is_filler = false;
+    bool is_remote = false, asks_peer = false;  // It goes to another SM, and awaits an answer from there.
+    bool reports = false;                       // It tells an mbarrier when it is done.
+    u8 addressed = 0;
     std::vector<Place> loaded;  // The registers that it brings from shared memory.
     i64 transfer = 0;           // Cycles to send its address and data to the load-store unit.
     i64 read_latency = 0;
@@ -135,11 +137,10 @@ struct Op {
     std::optional<Transfer> link;  // What it asks of the link to L2, where no addresses decide that.
     Traffic* traffic = nullptr;    // In a launch, where they do.
 
-    i64 barrier = -1;          // A named barrier, an mbarrier's address, or the scoreboard of a DEPBAR.
-    i64 count = 0;             // The warps that a barrier waits for, or how many may stay pending in a wait.
-    bool takes_stage = false;  // An mbarrier wait for a stage that another loop fills.
-    i64 stages_kept = -1;      // If it hands stages back to that loop, how many the warp still holds.
+    i64 scoreboard = -1;  // Of a DEPBAR.
+    i64 count = 0;        // How many may stay pending in a wait.
 
+    bool paired = false;  // A product that also takes the tensor cores of the pair's other SM.
     bool by_warpgroup = false;
     bool commits = false;   // A wgmma that closes a group.
     i64 stream_period = 0;  // A running wgmma reads and writes its accumulators in a pattern of this period,

@@ -13,9 +13,9 @@ public:
           queue_(queue),
           special_(constants.special_queue_depth, constants.special_queue_hold) {}
 
-    // The youngest warp comes first, but in a launch an older block comes before a younger one.
+    // The youngest warp comes first, but an older block comes before a younger one.
     void add(Warp& warp) {
-        warps.insert(rivals_of(warp).first, &warp);
+        warps.insert(siblings_of(warp).first, &warp);
         warp.scheduler_event = &next_event;
         next_event = std::min(next_event, warp.retry);
     }
@@ -57,7 +57,12 @@ public:
         queue_.registers.switch_to(&warp);
         if (op.fetch) warp.fetched = std::max(warp.fetched, now - constants_.fetch_ahead) + op.fetch;
         warp.ready = now + op.stall;
-        Cycle start = op.kind == Kind::fixed ? (issue_fixed(warp, op, now), -1) : issue_queued(warp, op, now);
+        Cycle start = -1;
+        if (op.kind == Kind::fixed) {
+            issue_fixed(warp, op, now);
+        } else {
+            start = issue_queued(warp, op, now);
+        }
         // A fence is answered after all that the SM has asked for before it.
         i64 fenced =
             op.kind == Kind::fence ? std::max<i64>(0, units_.link.busy_until() - now) + op.latency : 0;
@@ -65,7 +70,6 @@ public:
         if (op.kind == Kind::sleep) warp.ready = (warp.ready / op.interval + 1) * op.interval;
         warp.retry = warp.ready += fenced;
         warp.advance(now);
-        if (warp.block->recording) warp.booked = &warp.op->tally.stalls;
         if (fenced) warp.move_stall(fenced, Stall::long_scoreboard);
         if (op.resolving) {
             warp.move_stall(op.resolving, Stall::branch_resolving);
@@ -76,11 +80,11 @@ public:
         current_ = op.yields ? nullptr : &warp;
         if (op.yields) {
             // The first block goes to the back now and then, or the last would be left to run alone.
-            if (warp.block->recording && now - rotated_ > constants_.block_priority_cycles) {
+            if (now - rotated_ > constants_.block_priority_cycles) {
                 rotated_ = now;
-                std::rotate(warps.begin(), rivals_of(*warps[0]).second, warps.end());
+                std::rotate(warps.begin(), siblings_of(*warps[0]).second, warps.end());
             }
-            auto [first, last] = rivals_of(warp);
+            auto [first, last] = siblings_of(warp);
             std::rotate(first, first + 1, last);
         }
         return start;
@@ -93,21 +97,24 @@ private:
     static constexpr i64 kStreamLookahead = 12;
 
     // Those among which its priority changes.
-    std::pair<std::vector<Warp*>::iterator, std::vector<Warp*>::iterator> rivals_of(const Warp& warp) {
-        if (!warp.block->recording) return {warps.begin(), warps.end()};
+    std::pair<std::vector<Warp*>::iterator, std::vector<Warp*>::iterator> siblings_of(const Warp& warp) {
         auto first = std::ranges::find(warps, warp.block, &Warp::block);
         return {first,
                 std::find_if(first, warps.end(), [&](Warp* each) { return each->block != warp.block; })};
     }
 
-    static Stall until(Warp& warp, Cycle time, Stall reason) { return warp.retry = time, reason; }
+    static Stall until(Warp& warp, Cycle time, Stall reason) {
+        warp.retry = time;
+        return reason;
+    }
 
     // Why the warp cannot issue. Sets when it is worth asking again.
     Stall hold(Warp& warp, Cycle now) {
         Op& op = *warp.op;
         if (warp.ready > now) return until(warp, warp.ready, Stall::wait);
         if (warp.barrier_until > now && !op.passes_barrier) {
-            return warp.waited_for = warp.last_barrier, until(warp, warp.barrier_until, Stall::barrier);
+            warp.waited_for = warp.last_barrier;
+            return until(warp, warp.barrier_until, Stall::barrier);
         }
         if (op.fetch && warp.fetched > now) return until(warp, warp.fetched, Stall::no_instruction);
         if (op.cold) {
@@ -117,8 +124,9 @@ private:
         for (u32 mask = op.wait_mask; mask; mask &= mask - 1) {
             const Scoreboard& board = warp.scoreboards[std::countr_zero(mask)];
             if (board.unresolved) return until(warp, kNever, board.reason);
-            if (board.clear_at > now)
-                return warp.waited_for = board.holder, until(warp, board.clear_at, board.reason);
+            if (board.clear_at <= now) continue;
+            warp.waited_for = board.holder;
+            return until(warp, board.clear_at, board.reason);
         }
         if (op.kind != Kind::fixed) return hold_for_unit(warp, op, now);
         Cycle free = pipe_free_at(op);
@@ -164,19 +172,18 @@ private:
                 reason = Stall::barrier;
                 break;
             case Kind::scoreboard_wait: {
-                const Scoreboard& board = warp.scoreboards[op.barrier];
+                const Scoreboard& board = warp.scoreboards[op.scoreboard];
                 time = board.counts_down_at(op.count);
                 if (time > now) warp.waited_for = board.holder;
                 reason = board.reason;
                 break;
             }
             case Kind::mbarrier_wait:
-                time = BulkCopyUnit::phase_done_at(warp, op);
+                time = given_at(warp);
                 reason = Stall::long_scoreboard;
                 break;
             case Kind::cluster_wait:
-                time = std::min(kNever,
-                                BulkCopyUnit::phase_done_at(warp, op) + constants_.cluster_barrier_latency);
+                time = std::min(kNever, given_at(warp) + constants_.cluster_barrier_latency);
                 reason = Stall::barrier;
                 break;
             case Kind::bulk_copy:
@@ -220,20 +227,20 @@ private:
         if (scalar_tensor_free_ > now) scalar_tensor_free_ += cycles;
         for (Warp* warp : warps) {
             // One that has yet to start has no stall count.
-            bool started = !warp->block->recording || warp->entry != warp->begin;
-            if (started && warp->ready > now + 1 && warp->ready < kNever) warp->ready += cycles;
+            if (warp->entry != warp->begin && warp->ready > now + 1 && warp->ready < kNever)
+                warp->ready += cycles;
         }
     }
 
     Cycle issue_queued(Warp& warp, Op& op, Cycle now) {
         i64 late = op.reads.empty() ? 0 : queue_.registers.read_queued(op, now);
         Cycle start = now, product = -1;
-        BulkCopyUnit& copies = units_.copies;
         switch (op.kind) {
             case Kind::memory:
                 // Loaded registers come back on the path that the special unit's results take.
                 special_.pause(now, std::ssize(op.loaded));
-                return units_.memory.submit(queue_, warp, op, now + late), -1;
+                units_.memory.submit(queue_, warp, op, now + late);
+                return -1;
             case Kind::special:
                 special_delay_ =
                     special_delay_ - std::floor(special_delay_) + units_.tensor.special_delay(now);
@@ -250,19 +257,13 @@ private:
                 units_.barriers.arrive(warp, op, now);
                 break;
             case Kind::mma_commit:
-                copies.signal(warp, op, now, units_.tensor.done);
-                copies.release_stages(warp, op, now, units_.tensor.done);
+                give(*warp.block, warp.entry->data, &op, now, units_.tensor.done, false);
                 break;
             case Kind::mbarrier_arrive:
                 give(*warp.block, warp.entry->data, &op, now, now + constants_.stage_refill_delay);
-                copies.release_stages(warp, op, now, now);
                 break;
             case Kind::bulk_copy:
-                copies.copy(warp, op, now);
-                break;
-            case Kind::mbarrier_wait:
-                warp.stages_taken += op.takes_stage;
-                if (op.takes_stage) copies.release_stages(warp, op, now, now);
+                units_.copies.copy(warp, op, now);
                 break;
             default:
                 break;

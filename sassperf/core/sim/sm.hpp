@@ -37,7 +37,7 @@ public:
     }
 
     // Gives each of its warps a warpgroup of its own, with nothing pending.
-    void split(Warpgroup& group) {
+    static void split(Warpgroup& group, Cycle now) {
         for (Warp* warp : std::exchange(group.warps, {})) {
             warp->warpgroup = &warp->block->warpgroups[-1 - warp->number];
             *warp->warpgroup = {{warp}};
@@ -47,9 +47,8 @@ public:
     }
 
     // Runs one cycle. `issue` is given each warp that is chosen, and has its scheduler issue it.
-    // Returns the next cycle in which something can happen.
     template <class Issue>
-    Cycle step(Issue issue) {
+    void step(Cycle now, Issue issue) {
         if (units.tensor.next_start <= now) units.tensor.start_next();
         for (Scheduler& scheduler : schedulers) {
             if (scheduler.next_event > now) continue;
@@ -58,7 +57,13 @@ public:
                 issue(scheduler, *warp);
             }
         }
-        if (units.memory.is_busy()) return units.memory.step(now), now + 1;
+        was_busy_ = units.memory.is_busy();
+        if (was_busy_) units.memory.step(now);
+    }
+
+    // The next cycle in which something can happen.
+    Cycle next_event(Cycle now) const {
+        if (was_busy_) return now + 1;
         Cycle next = units.tensor.next_start;
         for (const Scheduler& scheduler : schedulers) next = std::min(next, scheduler.next_event);
         return std::max(now + 1, next);
@@ -67,7 +72,9 @@ public:
     const Constants constants;
     SharedUnits units;
     std::vector<Scheduler> schedulers;
-    Cycle now = 0;
+
+private:
+    bool was_busy_ = false;
 };
 
 }  // namespace sassperf::sim

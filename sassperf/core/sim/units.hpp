@@ -64,14 +64,16 @@ private:
 struct SharedUnits {
     SharedUnits(const Constants& constants, size_t l1_lines)
         : link(constants),
-          memory(constants, link, l1_lines),
+          peers(constants),
+          memory(constants, link, peers, l1_lines),
           lookup(constants.lookup_queue_depth, 0),
           barriers(constants, memory),
           tensor(constants, memory.tensor_traffic),
-          copies(constants, link),
+          copies(constants, link, peers),
           cold(constants) {}
 
     L2Link link;
+    SmLink peers;
     LoadStoreUnit memory;
     InOrderUnit lookup;
     BarrierUnit barriers;

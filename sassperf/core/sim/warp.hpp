@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 
 #include "../interp/recording.hpp"
 #include "op.hpp"
@@ -57,24 +56,22 @@ struct Warpgroup {
     Op* last = nullptr;
 };
 
-// Stages of shared memory that a producer warp fills, in a loop that is not simulated. It refills a stage
-// once every consumer has handed it back.
-struct Ring {
-    i64 stages = 0;
-    Transfer transfer;
-    std::vector<Warp*> consumers;
-    std::map<i64, i64> released;  // How many stages each warp that hands any back is done with.
-    std::vector<Cycle> landed;
+// What the blocks of a cluster signal each other by.
+struct Cluster {
+    std::vector<Signal> signals;
+    const std::vector<Arrival>* arrivals = nullptr;
+    const std::vector<u32>* stand_ins = nullptr;  // For each signal, the one that is simulated in its place.
+    i64 remote_latency = 0;
+
+    Signal* signal(u32 number) { return number == kNoSignal ? nullptr : &signals[(*stand_ins)[number]]; }
 };
 
 struct Block {
-    const Recording* recording = nullptr;  // In a launch.
-    std::vector<Signal> signals;           // There, the recording's; else one for each named barrier.
-    std::map<i64, Cycle> signalled;        // Without a launch: when each mbarrier's last copy lands.
+    const Recording* recording = nullptr;
+    Cluster* cluster = nullptr;
     std::map<i64, Warpgroup> warpgroups;
-    std::optional<Ring> ring;
-    double typicality = 1;  // How many SMs run a block like it, over the mean for this SM's blocks.
-    size_t wave = 0;        // 0 in the first, and 1 after it.
+    double relative_load = 1;  // How many SMs run a block like it, over the mean for this SM's blocks.
+    size_t wave = 0;           // 0 in the first, and 1 after it.
 };
 
 struct Warp {
@@ -84,9 +81,8 @@ struct Warp {
     Op* op = nullptr;
     Stall reason = Stall::wait;
     Cycle since = 0;
-    Stalls* booked = &stalls;  // In a launch, the op's.
-    double weight = 1;         // How many runs this one stands for.
-    double held = 0;  // The cycles since its last issue for which it has waited for other instructions.
+    double weight = 1;  // How many runs this one stands for.
+    double held = 0;    // The cycles since its last issue for which it has waited for other instructions.
     Op *waited_for = nullptr, *last_barrier = nullptr;
 
     i64 number = 0;  // On the SM.
@@ -94,16 +90,14 @@ struct Warp {
     Warpgroup* warpgroup = nullptr;
     Cycle* scheduler_event = nullptr;
 
-    std::span<const std::vector<Entry>> iterations;  // They repeat in turn.
     Op* ops = nullptr;
     const Entry *entry = nullptr, *begin = nullptr, *end = nullptr;
-    i64 iteration = 0;
 
     bool being_served = false;
     Cycle loads_done = 0, copies_done = 0, stores_sent = 0;
-    i64 lines_in_flight = 0, async_mmas = 0, mma_groups = 0, stages_taken = 0;
+    i64 lines_in_flight = 0, async_mmas = 0, mma_groups = 0;
 
-    Stalls stalls{};
+    Stalls stalls{};  // Its own, without weights.
     std::array<Scoreboard, kScoreboards> scoreboards;
     std::array<Cycle, kFirstUniform>
         written;  // When the last arithmetic that writes each register was issued.
@@ -111,11 +105,12 @@ struct Warp {
     Warp() { written.fill(-kNever); }
     Warp(const Warp&) = delete;
 
-    void start(std::span<const std::vector<Entry>> own, Op* all_ops, Cycle time) {
-        iterations = own;
+    void start(const std::vector<Entry>& stream, Op* all_ops, Cycle time) {
         ops = all_ops;
         ready = retry = since = time;
-        begin_iteration();
+        entry = begin = stream.data();
+        end = begin + stream.size();
+        op = ops + entry->step;
     }
 
     void stall(Cycle now, Stall why) {
@@ -126,10 +121,10 @@ struct Warp {
 
     void settle(Cycle now) {
         if (now <= since) return;
-        double cycles = weight * static_cast<double>(now - since);
-        (*booked)[static_cast<size_t>(reason)] += cycles;
+        double cycles = static_cast<double>(now - since);
+        book(reason, cycles);
         if (reason == Stall::short_scoreboard || reason == Stall::long_scoreboard || reason == Stall::barrier)
-            held += cycles;
+            held += weight * cycles;
         since = now;
     }
 
@@ -142,38 +137,52 @@ struct Warp {
     void advance(Cycle now) {
         since = now + 1;
         reason = Stall::wait;
-        if (++entry != end) return void(op = ops + entry->step);
-        ++iteration;
-        begin_iteration();
+        if (++entry != end) op = ops + entry->step;
     }
 
     // Books cycles of the coming stall count under another reason.
     void move_stall(i64 cycles, Stall why) {
-        (*booked)[static_cast<size_t>(Stall::wait)] -= weight * static_cast<double>(cycles);
-        (*booked)[static_cast<size_t>(why)] += weight * static_cast<double>(cycles);
-    }
-
-    double progress() const {
-        return static_cast<double>(iteration) +
-               static_cast<double>(entry - begin) / static_cast<double>(end - begin);
+        if (entry == end) return;
+        book(Stall::wait, -static_cast<double>(cycles));
+        book(why, static_cast<double>(cycles));
     }
 
 private:
-    void begin_iteration() {
-        const std::vector<Entry>& entries = iterations[iteration % iterations.size()];
-        entry = begin = entries.data();
-        end = begin + entries.size();
-        op = ops + entry->step;
+    void book(Stall why, double cycles) {
+        stalls[static_cast<size_t>(why)] += cycles;
+        op->tally.stalls[static_cast<size_t>(why)] += weight * cycles;
     }
 };
 
-// An arrival that takes effect at `time`.
-inline void give(Block& block, u32 number, Op* op, Cycle now, Cycle time) {
-    if (!block.recording || number >= block.signals.size()) return;
-    Signal& signal = block.signals[number];
-    if (time >= signal.time) signal.time = time, signal.last = op;
-    if (--signal.missing > 0) return;
-    for (Warp* warp : std::exchange(signal.waiting, {})) warp->wake(now + 1);
+// The arrivals of one instruction, from number `first`. They take effect at `time`, or later if they go
+// from this SM to another.
+inline void give(Block& block, u32 first, Op* op, Cycle now, Cycle time, bool from_sm = true) {
+    Cluster& cluster = *block.cluster;
+    for (u32 number = first; first != kNoSignal; ++number) {
+        const Arrival& arrival = (*cluster.arrivals)[number];
+        Signal& signal = *cluster.signal(arrival.signal);
+        Cycle effect = time + (arrival.remote && from_sm ? cluster.remote_latency : 0);
+        if (effect >= signal.time) {
+            signal.time = effect;
+            signal.last = op;
+        }
+        if (--signal.missing <= 0) {
+            for (Warp* warp : std::exchange(signal.waiting, {})) warp->wake(now + 1);
+        }
+        if (arrival.last) return;
+    }
+}
+
+// When the signal that a warp waits for is given. If that is not known yet, the warp will be woken.
+inline Cycle given_at(Warp& warp) {
+    Signal* signal = warp.block->cluster->signal(warp.entry->data);
+    if (!signal) return 0;
+    if (signal->missing <= 0) {
+        warp.waited_for = signal->last;
+        return signal->time;
+    }
+    if (!std::ranges::count(signal->waiting, &warp)) signal->waiting.push_back(&warp);
+    return kNever;
 }
 
 }  // namespace sassperf::sim

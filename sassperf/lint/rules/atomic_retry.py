@@ -51,7 +51,7 @@ def find(region: OutsideRegion) -> Iterator[Fault]:
             [retry.swap, *retry.update],
             f"A compare-and-swap loop retries an update ({census(retry.update)}), and waits for every try",
             remedy,
-            Edited(region.workload, Change(_as_one_atomic(retry))),
+            Edited(Change(_as_one_atomic(retry), without_retries=True)),
             "native" if native else "other",
             worst=retry.swap,
             bound=native is None,

@@ -1,10 +1,10 @@
 """A chain of results that feeds itself across iterations, with too little other work to fill its waits."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from sassperf.cfg.dependencies import longest_recurrence
+from sassperf.core.profile import Change
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.matrix import is_matrix
 from sassperf.isa.properties import opcodes
@@ -33,7 +33,7 @@ def find(region: LoopRegion) -> Iterator[Fault]:
     else:
         remedy = f"Let each thread work on {_CHAINS} independent elements at once"
     # To a scheduler, independent chains in one warp are much like those of more warps.
-    fixed = replace(region.workload, warps=region.workload.warps * _CHAINS)
+    fixed = Change(blocks_per_sm=region.owner.residency.blocks * _CHAINS)
     cause = f"A chain of dependent instructions ({census(chain)}) takes {count(cycles)} cycles an iteration"
     yield Fault(
         chain,

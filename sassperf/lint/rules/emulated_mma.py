@@ -42,7 +42,7 @@ def find(region: Region) -> Iterator[Fault]:
         "Use wgmma (Hopper) or tcgen05 (Blackwell), which take FP8 at twice the rate of FP16",
         Edited(
             remove(
-                region.workload,
+                region.iterations,
                 region.gpu,
                 [*conversions, *region.at(sums), *_second_halves(region, products)],
             )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from sassperf.core.banks import SECTOR_BYTES
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import Operation
 from sassperf.isa.operands import Immediate
@@ -63,7 +63,7 @@ def find(region: LoopRegion) -> Iterator[Fault]:
         instructions,
         cause,
         remedy + region.more_warps,
-        Edited(edit_at(region.workload, region.gpu, edits), fewest_cycles=rounds * latency / depth),
+        Edited(edit_at(region.iterations, region.gpu, edits), fewest_cycles=rounds * latency / depth),
         least_gain=_WORTH_THE_REGISTERS,
         doubt=region.warps_doubt or _registers_doubt(region, depth * registers),
         explained_by=("uncoalesced-access", "low-reuse"),
@@ -97,7 +97,7 @@ def load_latency(region: LoopRegion) -> float:
 
 def _deepest_level(region: LoopRegion) -> str:
     if region.whole is None:
-        return region.workload.memory
+        return region.loop.memory
     counted = (
         region.profile.get(each.address) for each in set(region.at(region.positions(*_LOADS, *_COPIES)))
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.instruction import Operation
 from sassperf.lint.editing import Edit, edit_at, removed, with_text, without_scoreboards
 from sassperf.lint.faults import Edited, Fault, census, reached
@@ -36,7 +36,7 @@ def find(region: Region) -> Iterator[Fault]:
         faulty,
         f"Floats are converted to double and back ({census(faulty)})",
         "Write constants with an f (0.5f), and call the float functions (expf, sqrtf, fabsf)",
-        Edited(edit_at(region.workload, region.gpu, edits)),
+        Edited(edit_at(region.iterations, region.gpu, edits)),
     )
 
 

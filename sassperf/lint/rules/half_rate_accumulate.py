@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.matrix import Matrix, matrix_of
 from sassperf.lint.editing import edit_at, with_mnemonic
 from sassperf.lint.faults import Edited, Fault, census
@@ -26,7 +26,7 @@ def find(region: Region) -> Iterator[Fault]:
         list(halved),
         f"{region.gpu.name} runs MMAs with FP32 accumulators ({census(halved)}) at half rate",
         f"If the range and precision allow, {inputs}accumulate in FP16, and add to FP32 sums every few steps",
-        Edited(edit_at(region.workload, region.gpu, {each.address: _in_fp16 for each in halved})),
+        Edited(edit_at(region.iterations, region.gpu, {each.address: _in_fp16 for each in halved})),
     )
 
 

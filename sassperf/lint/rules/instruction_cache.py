@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.instruction import INSTRUCTION_BYTES
 from sassperf.lint.editing import map_steps
 from sassperf.lint.faults import Fault, Rewritten
@@ -23,7 +23,7 @@ def find(region: LoopRegion) -> Iterator[Fault]:
         f"The loop runs {count(size / 1024)} KB of code; the instruction cache holds {room // 1024} KB",
         f"Unroll less (#pragma unroll N), or keep large functions __noinline__, to stay under"
         f" {room // INSTRUCTION_BYTES} instructions",
-        Rewritten(map_steps(region.workload, partial(_folded, room // 2))),
+        Rewritten(map_steps(region.iterations, partial(_folded, room // 2))),
     )
 
 

@@ -39,7 +39,7 @@ def find(region: Region) -> Iterator[Fault]:
         f"{kind} division or remainder by a variable, {plural(len(places), 'time')}{region.each_time}",
         "Make the divisor a compile-time constant or a power of two, pass a multiplier and shift computed on"
         " the host (cutlass::FastDivmod), or step the quotient and remainder with the loop",
-        Edited(remove(region.workload, region.gpu, region.at(spared - set(quotients)))),
+        Edited(remove(region.iterations, region.gpu, region.at(spared - set(quotients)))),
     )
 
 

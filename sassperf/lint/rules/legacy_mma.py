@@ -31,7 +31,7 @@ def find(region: Region) -> Iterator[Fault]:
         f"mma.sync ({census(slow)}) can reach only {max(shares[each] for each in slow):.0%}"
         f" of the tensor peak of {gpu.name}",
         "The peak needs wgmma on Hopper (sm_90a) and tcgen05 on Blackwell (sm_100a)",
-        Edited(remove(region.workload, gpu, _saved_at_peak(slow, shares))),
+        Edited(remove(region.iterations, gpu, _saved_at_peak(slow, shares))),
         explained_by=("emulated-mma",),
     )
 

@@ -39,7 +39,7 @@ def find(region: LoopRegion) -> Iterator[Fault]:
         instructions,
         f"The same value is fetched again in every iteration ({census(instructions)})",
         remedy,
-        Edited(remove(region.workload, region.gpu, region.at(hoisted))),
+        Edited(remove(region.iterations, region.gpu, region.at(hoisted))),
         least_gain=0 if shuffles else _WORTH_A_REGISTER,
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sassperf.core.banks import BANK_BYTES, SECTOR_BYTES
-from sassperf.core.trace import WARP_SIZE
+from sassperf.core.steps import WARP_SIZE
 from sassperf.isa.effects import effects_of, scalar_work_of
 from sassperf.isa.operands import Register
 from sassperf.lint.editing import remove
@@ -46,7 +46,7 @@ def find(region: LoopRegion) -> Iterator[Fault]:
         " that other threads load too",
         f"Let each thread compute a tile of {_TILE} x {_TILE} outputs in registers, from operands that the"
         " block stages in shared memory",
-        Rewritten(remove(region.workload, region.gpu, region.at(dropped))),
+        Rewritten(remove(region.iterations, region.gpu, region.at(dropped))),
         explained_by=("uncoalesced-access", "shared-bank-conflict"),
     )
 

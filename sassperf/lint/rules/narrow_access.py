@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from sassperf.core.banks import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES
-from sassperf.core.trace import WARP_SIZE, Access, Step
-from sassperf.core.workload import Workload
+from sassperf.core.profile import Change
+from sassperf.core.steps import WARP_SIZE, Access, Step
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.operands import Address
@@ -61,9 +61,9 @@ def _cause(region: Region, runs: list[Run]) -> tuple[list[Instruction], str]:
     return narrow, f"{len(narrow)} narrow accesses ({census(narrow)}) could be {len(runs)} wide"
 
 
-def _merged(region: Region, runs: list[Run]) -> Workload:
+def _merged(region: Region, runs: list[Run]) -> Change:
     edits = {address: edit for run in runs for address, edit in _merge(region, run).items()}
-    return edit_at(region.workload, region.gpu, edits)
+    return edit_at(region.iterations, region.gpu, edits)
 
 
 def _access(region: Region, position: int) -> Access:

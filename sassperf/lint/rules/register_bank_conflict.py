@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.effects import effects_of
 from sassperf.lint.editing import map_steps, with_text
 from sassperf.lint.faults import Edited, Fault, census
@@ -26,7 +26,7 @@ def find(region: Region) -> Iterator[Fault]:
         f"Three sources are read from one register bank (all even or all odd) in {census(instructions)}",
         "Vector loads fix their registers' banks: pair .x with .y rather than with .x, or let consecutive"
         " instructions share an operand, so that it comes from the reuse cache",
-        Edited(map_steps(region.workload, partial(_spread, crowded))),
+        Edited(map_steps(region.iterations, partial(_spread, crowded))),
     )
 
 

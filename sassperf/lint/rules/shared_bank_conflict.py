@@ -7,7 +7,6 @@ from sassperf.core.profile import Change
 from sassperf.lint.faults import Edited, Fault
 from sassperf.lint.layouts import Cure, cures_for
 from sassperf.lint.regions import Region
-from sassperf.lint.repairs import without_bank_conflicts
 from sassperf.words import count, plural
 
 
@@ -29,11 +28,8 @@ def find(region: Region) -> Iterator[Fault]:
         f"{degree} bank conflicts in {plural(len(accesses), 'instruction')} ({opcodes}):"
         f" {taken} wavefronts where {needed} would do"
     )
-    fixed = without_bank_conflicts(region.workload, known_only=True)
     change = Change(conflict_free=frozenset(each.address for each in accesses))
-    yield Fault(
-        list(accesses), cause, partial(_remedy, region), Edited(fixed, change), doubt=region.shape_doubt
-    )
+    yield Fault(list(accesses), cause, partial(_remedy, region), Edited(change), doubt=region.shape_doubt)
 
 
 def _remedy(region: Region) -> str:

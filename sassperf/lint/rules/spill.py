@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.operands import ZERO, Address
 from sassperf.isa.properties import STACK_POINTER, opcodes
 from sassperf.lint.faults import Edited, Fault
@@ -38,7 +38,7 @@ def find(region: Region) -> Iterator[Fault]:
         [step.instruction for step in steps],
         cause,
         remedy,
-        Edited(without_spills(region.workload, region.gpu)),
+        Edited(without_spills(region.iterations, region.gpu)),
         kind,
         least_gain=least_gain,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import Operation
 from sassperf.isa.properties import opcodes
@@ -49,10 +49,10 @@ def find(region: LoopRegion) -> Iterator[Fault]:
     if sum(cycles[n] for n in kinds) >= least / 2:
         edits = {region.instructions[n].address: _cheaper(region, n) for n in kinds}
         commonest = max(_FIXES, key=lambda kind: sum(cycles[n] for n in kinds if kinds[n] == kind))
-        fixed = edit_at(region.workload, region.gpu, edits)
+        fixed = edit_at(region.iterations, region.gpu, edits)
         yield Fault(region.at(kinds), f"{idle} {census(region.at(kinds))}", _FIXES[commonest], Edited(fixed))
     every = region.at(cycles)
-    without = Edited(remove(region.workload, region.gpu, every))
+    without = Edited(remove(region.iterations, region.gpu, every))
     yield Fault(every, f"{idle} {census(every)}", _HIDE, without, "all", bound=True)
 
 

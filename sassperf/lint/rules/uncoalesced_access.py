@@ -1,16 +1,14 @@
 """Global accesses whose lanes are so far apart that most of each sector is moved for nothing."""
 
 from collections.abc import Iterator
-from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 from sassperf.core.banks import LINE_BYTES, SECTOR_BYTES
 from sassperf.core.profile import Change
-from sassperf.core.trace import WARP_SIZE, Access, Step
+from sassperf.core.steps import WARP_SIZE, Access
 from sassperf.isa.instruction import Instruction
 from sassperf.isa.properties import opcodes
-from sassperf.lint.editing import map_steps
 from sassperf.lint.faults import Edited, Fault, census
 from sassperf.lint.regions import Region
 from sassperf.words import count
@@ -54,10 +52,7 @@ def find(region: Region) -> Iterator[Fault]:
         list(wastes),
         f"A {kind} uses {used:.0%} of the {count(sectors)} sectors that it moves, as {apart}{alike}",
         _BY_WARP if blocks else _remedy(stride),
-        Edited(
-            map_steps(region.workload, partial(_side_by_side, addresses)),
-            Change(coalesced=addresses, blocks=blocks),
-        ),
+        Edited(Change(coalesced=addresses, blocks=blocks)),
         worst=worst,
         doubt=region.shape_doubt,
         explained_by=("narrow-access",) * close,
@@ -65,7 +60,7 @@ def find(region: Region) -> Iterator[Fault]:
 
 
 def _waste(region: Region, instruction: Instruction, access: Access) -> _Waste:
-    # A loop's trace has the sectors, but only a profile has the bytes that lanes share, and their stride.
+    # A loop's steps have the sectors, but only a profile has the bytes that lanes share, and their stride.
     profile = region.profile or ({} if region.kernel.fragment else region.owner.typical.profile)
     counted = profile.get(instruction.address)
     if counted and counted.sectors and counted.known:
@@ -101,15 +96,3 @@ def _remedy(stride: int | None) -> str:
         "Let neighbouring lanes take neighbouring elements: swap the indices or the layout, give each row to"
         " a warp, or pass the data through a tile in shared memory"
     )
-
-
-def _side_by_side(addresses: frozenset[int], step: Step) -> Step:
-    access = step.access
-    if access is None or step.instruction.address not in addresses:
-        return step
-    used = step.lanes * access.bytes_per_lane
-    sectors, lines = (
-        min(access.sectors, ceil(used / SECTOR_BYTES)),
-        min(access.lines, ceil(used / LINE_BYTES)),
-    )
-    return step._replace(access=access._replace(sectors=sectors, lines=lines))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sassperf.core.trace import Step
+from sassperf.core.steps import Step
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import Operation
 from sassperf.isa.operands import Immediate, Name
@@ -71,7 +71,9 @@ def find(region: LoopRegion) -> Iterator[Fault]:
             _IN_FLIGHT,
         )
     by_address = {region.instructions[n].address: edit for n, edit in edits.items()}
-    yield Fault(region.at(needless), cause, remedy, Edited(edit_at(region.workload, region.gpu, by_address)))
+    yield Fault(
+        region.at(needless), cause, remedy, Edited(edit_at(region.iterations, region.gpu, by_address))
+    )
 
 
 class _Pipeline:

@@ -1,0 +1,58 @@
+// Tables that a grid reads or updates at random. The survey sees only their first, cold accesses, so how much
+// of them stays in L2 is worked out as Che, Tung and Wang (2002) do for a cache that evicts the oldest line.
+#include <cmath>
+
+#include "survey.hpp"
+
+namespace sassperf {
+namespace {
+
+constexpr int kBisections = 40;
+
+struct Table {
+    u64 low, high;
+    std::vector<u32> instructions;
+    double asked = 0;  // Bytes, in the whole grid.
+
+    double size() const { return double(high - low); }
+    // The share that is touched within this part of the launch.
+    double touched(double part) const { return 1 - std::exp(-asked * part / size()); }
+};
+
+std::vector<Table> tables_of(const std::vector<RandomAccess>& accesses) {
+    std::vector<RandomAccess> sorted = accesses;
+    std::ranges::sort(sorted, {}, &RandomAccess::low);
+    std::vector<Table> tables;
+    for (const RandomAccess& access : sorted) {
+        if (tables.empty() || access.low >= tables.back().high) tables.push_back({access.low, access.high});
+        Table& table = tables.back();
+        table.high = std::max(table.high, access.high);
+        table.instructions.push_back(access.instruction);
+        table.asked += access.bytes;
+    }
+    return tables;
+}
+
+}  // namespace
+
+std::map<u32, double> shares_of_misses(const std::vector<RandomAccess>& accesses, double streamed,
+                                       const LaunchSetup& setup) {
+    std::vector<Table> tables = tables_of(accesses);
+    // The part of the launch for which a line stays in L2.
+    double stay = 0;
+    for (double step = 0.5; step > std::ldexp(1, -kBisections); step /= 2) {
+        double held = streamed * (stay + step);
+        for (const Table& table : tables) held += table.size() * table.touched(stay + step);
+        if (held <= setup.l2.capacity) stay += step;
+    }
+    std::map<u32, double> shares;
+    for (const Table& table : tables) {
+        double kept = table.touched(stay),
+               cold = setup.warm ? table.asked * stay * (1 - kept) : table.size() * kept;
+        for (u32 instruction : table.instructions)
+            shares[instruction] = cold / table.asked + (1 - stay) * (1 - kept);
+    }
+    return shares;
+}
+
+}  // namespace sassperf
