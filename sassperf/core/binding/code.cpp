@@ -181,6 +181,12 @@ void bind_code(nb::module_& module) {
             },
             "address"_a, "bytes"_a.noconvert(), nb::keep_alive<1, 3>(),
             nb::sig("def add_contents(self, address: int, bytes: memoryview) -> None"))
+        .def("reached",
+             [](const Inputs& self) {
+                 std::unordered_map<u64, u64> bytes;
+                 for (const Span& span : self.contents) bytes[span.address] = span.reached;
+                 return bytes;
+             })
         .def("set_odds",
              [](Inputs& self, i32 block, double jump, double fall) { self.odds[block] = {jump, fall}; })
         .def("set_access", [](Inputs& self, u32 instruction, u16 wavefronts, u16 sectors, u16 lines) {

@@ -28,6 +28,7 @@ struct Odds {
 struct Span {
     u64 address, bytes;
     const u8* data;
+    mutable u64 reached = 0;  // How many of them lie before the end of the furthest load.
 };
 
 // The way through branches whose conditions are unknown.

@@ -38,6 +38,7 @@ public:
         if (!span) return {};
         note(span, kRead);
         ++loads;
+        span->reached = std::max(span->reached, address - span->address + bytes);
         if (const Page* page = stored_page(address / kPageBytes)) {
             u64 word = address % kPageBytes / 4;
             return page->known >> word & 1 ? std::optional(page->words[word] >> 8 * (address & 3))
