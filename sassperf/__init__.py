@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-# Python binds a subpackage's name when it first loads it, which must not happen after `lint` is the function.
+# Python binds a subpackage's name when it first loads it, which must not happen after that is the function.
+import_module("sassperf.explain")
 import_module("sassperf.lint")
 
-from sassperf.api import CompiledKernel, LoadedKernel, Source, estimate, lint, load  # noqa: E402
+from sassperf.api import CompiledKernel, LoadedKernel, Source, estimate, explain, lint, load  # noqa: E402
 
 if TYPE_CHECKING:
     from sassperf.assumptions import Assumption
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
         Report,
         StraightLineEstimate,
     )
+    from sassperf.explain.model import ExplainedKernel, ExplainReport
     from sassperf.isa.launch import Buffer, Launch
     from sassperf.isa.tensor_maps import tensor_map
     from sassperf.lint.findings import Finding, LintReport
@@ -34,6 +36,8 @@ __all__ = [
     "Buffer",
     "Comparison",
     "CompiledKernel",
+    "ExplainReport",
+    "ExplainedKernel",
     "Finding",
     "InputError",
     "KernelChange",
@@ -54,6 +58,7 @@ __all__ = [
     "check",
     "diff",
     "estimate",
+    "explain",
     "lint",
     "load",
     "tensor_map",
@@ -61,7 +66,7 @@ __all__ = [
 
 # Every command imports this module, so these are searched in order, and only when a name is asked for.
 _HOMES = "errors options estimates isa.launch isa.tensor_maps lint.findings lint.settings compare.results"
-_HOMES += " compare.api"
+_HOMES += " compare.api explain.model"
 
 
 def __getattr__(name: str) -> object:

@@ -12,6 +12,7 @@ from sassperf.options import Options
 from sassperf.progress import progress_counter
 
 if TYPE_CHECKING:
+    from sassperf.explain.model import ExplainReport
     from sassperf.lint.findings import LintReport
     from sassperf.lint.settings import LintSettings
     from sassperf.readers.inputs import Code, Input
@@ -42,6 +43,9 @@ class LoadedKernel:
 
     def lint(self, launch: Launch | None = None, settings: "LintSettings | None" = None) -> "LintReport":
         return lint(self, self.options, settings, launches=launch)
+
+    def explain(self, launch: Launch | None = None) -> "ExplainReport":
+        return explain(self, self.options, launches=launch)
 
 
 Source = str | os.PathLike[str] | bytes | CompiledKernel | LoadedKernel
@@ -89,6 +93,25 @@ def lint(
     with progress_counter() as progress:
         report = lint_inputs(inputs, options or Options(), settings or LintSettings(), jobs, progress)
     if report.errors and not report.kernels_checked:
+        raise SassperfError("\n".join(problem.message for problem in report.errors))
+    return report
+
+
+def explain(
+    sources: Source | Iterable[Source],
+    options: Options | None = None,
+    settings: "LintSettings | None" = None,
+    *,
+    launches: Launch | Iterable[Launch] | None = None,
+    jobs: int = 1,
+) -> "ExplainReport":
+    """Charges the time to instructions and source lines. Raises SassperfError where `estimate` would."""
+    from sassperf.explain.explaining import explain_inputs
+
+    inputs = as_inputs(sources, launches)
+    with progress_counter() as progress:
+        report = explain_inputs(inputs, options or Options(), settings, jobs, progress)
+    if report.errors and not report.kernels:
         raise SassperfError("\n".join(problem.message for problem in report.errors))
     return report
 

@@ -241,6 +241,26 @@ class LaunchEstimate:
 
 
 @dataclass(frozen=True, slots=True)
+class Cause:
+    """The instructions of one opcode and source line that have most to do with the bottleneck."""
+
+    resource: str | None
+    """The bottleneck that they keep busy; None where warps wait for them instead."""
+    share: float
+    """Of that resource's work, or of the warps' time."""
+    address: int
+    """The costliest of them."""
+    opcode: str
+    instructions: int
+    file: str | None
+    line: int | None
+    conflict_degree: float
+    """Their shared-memory wavefronts over the fewest possible."""
+    sector_use: float | None
+    """The share that their lanes use of the 32-byte sectors that they ask for."""
+
+
+@dataclass(frozen=True, slots=True)
 class KernelEstimate:
     """A kernel, or one launch of it."""
 
@@ -279,6 +299,8 @@ class KernelEstimate:
     """Only for a kernel without a loop."""
     launch: LaunchEstimate | None = None
     """Where the input, the flags or the configuration give a launch."""
+    cause: Cause | None = None
+    """Of the launch; without one, and only with `--view details`, of the hottest loop."""
 
     @property
     def assumptions(self) -> tuple[Assumption, ...]:

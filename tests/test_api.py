@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import subprocess
 import sys
 from collections import namedtuple
@@ -62,7 +63,7 @@ def test_a_triton_kernel_brings_its_launch():
     "first", ["import sassperf.lint.linting", "from sassperf.lint import rules", "import sassperf.cli.lint"]
 )
 def test_lint_stays_a_function_beside_the_package_of_its_name(first):
-    script = f"import sassperf; {first}; assert callable(sassperf.lint)"
+    script = f"import sassperf; {first}; import sassperf.explain.model; assert callable(sassperf.lint) and callable(sassperf.explain)"
     subprocess.run([sys.executable, "-c", script], cwd=IMPORT_PATH, check=True)
 
 
@@ -109,3 +110,16 @@ def test_a_result_prints_as_its_report():
     assert f"{report.kernels[0]}\n" == run("estimate", path).out
     assert str(report).startswith(str(report.kernels[0])) and "error: missing.sass" in str(report)
     assert str(report.kernels[0].launch).startswith("Time ")
+    for verb in ("lint", "explain"):
+        assert f"{getattr(sassperf, verb)(path)}\n" == run(verb, path).out
+    (explained,) = sassperf.explain(path).kernels
+    assert "uncoalesced-access" in str(explained.findings[0])
+    assert explained.launch_explanation.what_ifs[0].addresses == tuple(
+        sorted(each.address for each in explained.findings[0].places)
+    )
+
+
+def test_the_search_loop_of_the_manual_runs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/estimate.md").read_text(), re.DOTALL)[-1], {})
+    assert re.search(r"Time [\d.]+ us.*No findings in 1 launch", capsys.readouterr().out, re.DOTALL)

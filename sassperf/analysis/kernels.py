@@ -12,7 +12,7 @@ from sassperf.analysis.l1_size import l1_for_spills
 from sassperf.analysis.launch_setting import choose_launch, residency_of_launch
 from sassperf.analysis.loops import LoopAnalysis
 from sassperf.analysis.parameter_types import typed
-from sassperf.analysis.residency import DEFAULT_THREADS, choose_residency
+from sassperf.analysis.residency import DEFAULT_THREADS, block_in_code, choose_residency
 from sassperf.assumptions import Assumption
 from sassperf.cfg.loops import Loop, find_loops, hottest_first
 from sassperf.core.code import Code
@@ -21,7 +21,7 @@ from sassperf.core.setup import Setup, Tcgen05Shape
 from sassperf.errors import InputError, UsageError
 from sassperf.isa.effects import effects_of
 from sassperf.isa.instruction import UNDECODED, Instruction, Operation
-from sassperf.isa.kernel import Kernel, Resources
+from sassperf.isa.kernel import Block, Kernel, Resources
 from sassperf.isa.matrix import MATRIX_OPCODES, WARP_MATRIX_OPCODES
 from sassperf.isa.operands import Name
 from sassperf.isa.properties import opcodes, special_of
@@ -76,13 +76,11 @@ class KernelAnalysis:
         self.arch = kernel.arch or (str(parse_arch(options.arch)) if options.arch else self.gpu.arch)
         self._scheduled = scheduled
         self._check_branches()
-        self.launch = launch = choose_launch(kernel, self.gpu, options, lambda: self._threads_needed)
+        self.launch = launch = choose_launch(kernel, self.gpu, options, self._block_in_code)
         if launch:
             self.residency = residency_of_launch(kernel, launch, self.gpu, options)
         else:
-            self.residency = choose_residency(
-                self._resources, self.gpu, options, lambda: self._threads_needed
-            )
+            self.residency = choose_residency(self._resources, self.gpu, options, self._block_in_code)
         self.sms = max(1, round(self.gpu.chip.sms * self.residency.sm_share))
         """Those that can get blocks."""
         places = max(1, self.sms // prod(launch.cluster)) if launch else 1
@@ -171,7 +169,8 @@ class KernelAnalysis:
     @property
     def has_fixed_block(self) -> bool:
         """Whether more warps mean more blocks, not a larger one."""
-        return self.setup.shape_known or (self._threads_needed or 0) > DEFAULT_THREADS
+        is_fixed = self.setup.shape_known or self.residency.block_source == "code"
+        return is_fixed or self._threads_needed > DEFAULT_THREADS
 
     def with_warps(self, warps: int) -> "KernelAnalysis":
         """What `--warps` would give."""
@@ -247,10 +246,12 @@ class KernelAnalysis:
         return resources
 
     @cached_property
-    def _threads_needed(self) -> int | None:
-        return smallest_block(
-            self.kernel, Setup(parameters=self.options.parameters, branches=self.options.branches)
-        )
+    def _threads_needed(self) -> int:
+        setup = Setup(parameters=self.options.parameters, branches=self.options.branches)
+        return smallest_block(self.kernel, setup) or 0
+
+    def _block_in_code(self) -> Block | None:
+        return block_in_code(self.kernel, self._threads_needed)
 
     def _check_branches(self) -> None:
         for address in self.options.branches:

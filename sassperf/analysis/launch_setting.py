@@ -23,14 +23,14 @@ _LARGEST_GRID = (2**31 - 1, 65535, 65535)
 
 
 def choose_launch(
-    kernel: Kernel, gpu: Gpu, options: Options, threads_needed: Callable[[], int | None]
+    kernel: Kernel, gpu: Gpu, options: Options, from_code: Callable[[], Sizes | None]
 ) -> Launch | None:
     """Flags outrank a launch file."""
     launch = kernel.launch
     if launch is None:
         if options.grid is None:
             return None
-        block = choose_residency(kernel.resources, gpu, options, threads_needed).block
+        block = choose_residency(kernel.resources, gpu, options, from_code).block
         launch = Launch(options.grid, block, dynamic_shared=kernel.resources.dynamic_shared or 0)
     resources, grid, block = kernel.resources, options.grid or launch.grid, options.block or launch.block
     cluster = options.cluster or launch.cluster
@@ -88,11 +88,11 @@ def residency_of_launch(kernel: Kernel, launch: Launch, gpu: Gpu, options: Optio
         raise UsageError(f"cluster: {gpu.name} has no group of {cluster} SMs")
     source = "launch"
     if kernel.launch is None:
-        source = choose_residency(resources, gpu, options).block_source
+        chosen = choose_residency(resources, gpu, options)
         source = (
             "code"
-            if source == "default" and threads > prod(choose_residency(resources, gpu, options).block)
-            else source
+            if chosen.block_source == "default" and launch.block != chosen.block
+            else chosen.block_source
         )
     block_warps = warps_of(launch.block)
     blocks = max(1, options.warps // block_warps) if options.warps else room.blocks_per_sm

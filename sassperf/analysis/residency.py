@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, prod
 
+from sassperf.analysis.indexing import block_from_indexing
 from sassperf.analysis.occupancy import Occupancy, cluster_guesses, fill_with_clusters, occupancy
 from sassperf.assumptions import Assumption
 from sassperf.core.steps import WARP_SIZE
@@ -18,7 +19,7 @@ DEFAULT_THREADS = 128
 _UNNAMED_REGISTERS = 2
 _GUESSED_BLOCKS = {
     "max-threads": ", the kernel's launch bound",
-    "code": ", the fewest that fill its barriers and warp roles",
+    "code": ", by the code's indexing, barriers and warp roles",
     "default": "",
 }
 
@@ -57,13 +58,21 @@ def counted_registers(kernel: Kernel, gpu: Gpu) -> int:
     return min(max(named, default=-1) + 1 + _UNNAMED_REGISTERS, gpu.limits.registers_per_thread)
 
 
+def block_in_code(kernel: Kernel, threads_needed: int) -> Block | None:
+    """What its indexing shows, unless its barriers and warp roles need more threads."""
+    indexed = block_from_indexing(kernel)
+    if threads_needed > (prod(indexed) if indexed else DEFAULT_THREADS):
+        return threads_needed, 1, 1
+    return indexed
+
+
 def choose_residency(
-    resources: Resources, gpu: Gpu, options: Options, threads_needed: Callable[[], int | None] = lambda: None
+    resources: Resources, gpu: Gpu, options: Options, from_code: Callable[[], Block | None] = lambda: None
 ) -> Residency:
-    """`threads_needed` is asked where nothing else tells the block. Raises UsageError for a bad launch."""
+    """`from_code` is asked where nothing else tells the block. Raises UsageError for a bad launch."""
     block, block_source = _choose_block(resources, gpu, options)
-    if block_source == "default" and (needed := threads_needed() or 0) > DEFAULT_THREADS:
-        block, block_source = (needed, 1, 1), "code"
+    if block_source == "default" and (shown := from_code()):
+        block, block_source = shown, "code"
     dynamic = resources.dynamic_shared if options.dynamic_shared is None else options.dynamic_shared
     shared = (resources.static_shared or 0) + (dynamic or 0)
     cluster = options.cluster_blocks or resources.cluster or 1
@@ -113,9 +122,8 @@ def block_guesses(block: Block, source: str) -> list[Assumption]:
     reason = _GUESSED_BLOCKS.get(source)
     if reason is None:
         return []
-    return [
-        Assumption("block-assumed", f"the block is {block[0]} threads along x{reason}; set it with --block")
-    ]
+    shape = f"{block[0]}x{block[1]} threads" if block[1] > 1 else f"{block[0]} threads along x"
+    return [Assumption("block-assumed", f"the block is {shape}{reason}; set it with --block")]
 
 
 def _one_block_guess(resources: Resources) -> Assumption:

@@ -1,27 +1,17 @@
 """`sassperf explain`."""
 
 import argparse
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from sassperf.analysis.batch import Batch, analyse_all
-from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.analysis.batch import analyse_all
 from sassperf.cli import flags
 from sassperf.cli.console import BAD_INPUT, DONE, report_problems
 from sassperf.errors import UsageError
-from sassperf.explain.explaining import explain_kernel
-from sassperf.explain.model import ExplainedKernel
+from sassperf.explain.explaining import explain_inputs
+from sassperf.explain.model import ExplainedKernel, ExplainReport
 from sassperf.files import replace_file
-from sassperf.lint.findings import Finding
-from sassperf.lint.linting import findings_of
-from sassperf.lint.settings import LintSettings
 from sassperf.progress import progress_counter
 from sassperf.report.documents import as_object, json_document
-from sassperf.report.explanation import explanation_text
-
-Result = TypeVar("Result")
 
 NO_RESULTS = {"kernels": ()}
 _FORMATS = {".html": "html", ".htm": "html", ".json": "json", ".dot": "dot", ".gv": "dot"}
@@ -45,22 +35,19 @@ def run(arguments: argparse.Namespace) -> int:
     if output and any(output.resolve() == Path(each).resolve() for each in arguments.files):
         raise UsageError(f"--output {output} would overwrite an input")
     format = arguments.format or _FORMATS.get(output.suffix.lower() if output else "", "table")
-    if format == "dot":
-        from sassperf.explain.graphs import dependency_graphs
+    configuration = flags.configuration_from(arguments)
+    options = configuration.options(**flags.given_options(arguments))
+    with progress_counter() as progress:
+        if format == "dot":
+            from sassperf.explain.graphs import dependency_graphs
 
-        graphs = _analyse(arguments, dependency_graphs)
-        text, errors, warnings = "".join(graphs.results).rstrip(), graphs.errors, graphs.warnings
-    elif format == "html":
-        from sassperf.report.page import explanation_page
-
-        settings = flags.configuration_from(arguments).lint
-        both = _analyse(arguments, partial(_with_findings, settings=settings))
-        errors, warnings = both.errors, both.warnings
-        explained, findings = [each[0] for each in both.results], [each[1] for each in both.results]
-        text = explanation_page(explained, findings, errors) if explained else ""
-    else:
-        batch = _analyse(arguments, explain_kernel)
-        text, errors, warnings = _formatted(batch, format), batch.errors, batch.warnings
+            graphs = analyse_all(
+                arguments.files, options, dependency_graphs, arguments.jobs, progress=progress
+            )
+            text, errors, warnings = "".join(graphs.results).rstrip(), graphs.errors, graphs.warnings
+        else:
+            report = explain_inputs(arguments.files, options, configuration.lint, arguments.jobs, progress)
+            text, errors, warnings = _formatted(report, format), [*report.errors], [*report.warnings]
     if text and output:
         replace_file(output, text + "\n", named=output)
     elif text:
@@ -69,22 +56,12 @@ def run(arguments: argparse.Namespace) -> int:
     return BAD_INPUT if errors else DONE
 
 
-def _analyse(arguments: argparse.Namespace, work: Callable[[KernelAnalysis], Result]) -> Batch[Result]:
-    with progress_counter() as progress:
-        options = flags.options_from(arguments)
-        return analyse_all(arguments.files, options, work, arguments.jobs, progress=progress)
-
-
-def _with_findings(
-    analysis: KernelAnalysis, settings: LintSettings
-) -> tuple[ExplainedKernel, tuple[Finding, ...]]:
-    return explain_kernel(analysis), findings_of(analysis, settings)
-
-
-def _formatted(batch: Batch[ExplainedKernel], format: str) -> str:
+def _formatted(report: ExplainReport, format: str) -> str:
     if format == "json":
-        return json_document(batch.errors, warnings=batch.warnings, kernels=list(map(_merged, batch.results)))
-    return "\n\n\n".join(map(explanation_text, batch.results))
+        return json_document(
+            report.errors, warnings=report.warnings, kernels=list(map(_merged, report.kernels))
+        )
+    return report.html() if format == "html" and report.kernels else "\n\n\n".join(map(str, report.kernels))
 
 
 def _merged(kernel: ExplainedKernel) -> dict[str, object]:

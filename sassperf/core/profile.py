@@ -71,5 +71,9 @@ class Change:
             self.without_retries or other.without_retries,
         )
 
+    @property
+    def addresses(self) -> tuple[int, ...]:
+        return tuple(sorted({*self.replaced, *self.accesses, *self.conflict_free, *self.coalesced}))
+
     def __bool__(self) -> bool:
         return self != Change()

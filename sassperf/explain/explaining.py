@@ -1,8 +1,10 @@
 """Explains one kernel: its launch, if it has one, and its hot loops."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
+from sassperf.analysis.batch import analyse_all
 from sassperf.analysis.details import details_of
 from sassperf.analysis.estimating import estimate_kernel
 from sassperf.analysis.kernels import KernelAnalysis
@@ -12,20 +14,37 @@ from sassperf.core import _native
 from sassperf.core.steps import Issue
 from sassperf.explain.blame import Code, Ledger, worst_stalls
 from sassperf.explain.launches import explain_launch, launch_ledger
-from sassperf.explain.model import ExplainedKernel, Explanation
+from sassperf.explain.model import ExplainedKernel, ExplainReport, Explanation
 from sassperf.explain.profile import Profile, profile_instructions
 from sassperf.explain.timeline import loop_timeline, straight_timeline
 from sassperf.explain.what_ifs import what_ifs
+from sassperf.lint.linting import findings_of
+from sassperf.lint.settings import LintSettings
+from sassperf.options import Options
+from sassperf.readers.inputs import Input
 
 
-def explain_kernel(analysis: KernelAnalysis) -> ExplainedKernel:
+def explain_inputs(
+    inputs: Iterable[Input],
+    options: Options,
+    settings: LintSettings | None,
+    jobs: int = 1,
+    progress: Callable[[], None] | None = None,
+) -> ExplainReport:
+    batch = analyse_all(inputs, options, partial(explain_kernel, settings=settings), jobs, progress=progress)
+    return ExplainReport(tuple(batch.results), tuple(batch.errors), tuple(batch.warnings))
+
+
+def explain_kernel(analysis: KernelAnalysis, settings: LintSettings | None = None) -> ExplainedKernel:
+    if analysis.launched and analysis.launched.estimate.unusable:
+        return ExplainedKernel(estimate_kernel(analysis), ())
     whole = ledger = None
     if launched := analysis.launched:
         ledger = launch_ledger(launched, code_of(analysis))
         whole = explain_launch(analysis, launched, ledger)
     loops = tuple(_explain_loop(loop, ledger) for loop in analysis.hot_loops)
     explanations = loops or (_explain_straight_line(analysis),)
-    return ExplainedKernel(estimate_kernel(analysis), explanations, whole)
+    return ExplainedKernel(estimate_kernel(analysis), explanations, whole, findings_of(analysis, settings))
 
 
 def code_of(analysis: KernelAnalysis) -> Code:

@@ -103,6 +103,7 @@ def _what_ifs(analysis: KernelAnalysis, launched: LaunchAnalysis, code: Code) ->
     }
     timed = {names: launched.what_if(change) for names, change in changes.items() if change != Change()}
     found = (
-        LaunchWhatIf(*names, round(cycles), round(now.cycles / cycles, 4)) for names, cycles in timed.items()
+        LaunchWhatIf(*names, round(cycles), round(now.cycles / cycles, 4), changes[names].addresses)
+        for names, cycles in timed.items()
     )
     return tuple(sorted(found, key=lambda each: -each.speedup))

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sassperf.estimates import KernelEstimate, LoopEstimate, RecurrenceEstimate
+from sassperf.estimates import KernelEstimate, LoopEstimate, Problem, RecurrenceEstimate
+from sassperf.lint.findings import Finding
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +136,8 @@ class WhatIf:
     """Iterations per cycle over all warps, against the loop as it is."""
     tensor_pipe_occupancy: float
     bottleneck: str
+    addresses: tuple[int, ...] = ()
+    """The instructions that it changes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -271,6 +274,8 @@ class LaunchWhatIf:
     description: str
     cycles: int
     speedup: float
+    addresses: tuple[int, ...] = ()
+    """The instructions that it changes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -293,4 +298,31 @@ class ExplainedKernel:
     explanations: tuple[Explanation, ...]
     """One for each hot loop."""
     launch_explanation: LaunchExplanation | None = None
-    """Only with a launch."""
+    """Only with a launch that is usable."""
+    findings: tuple[Finding, ...] = ()
+    """Lint's, the costliest first."""
+
+    def __str__(self) -> str:
+        from sassperf.report.explanation import explanation_text
+
+        return explanation_text(self)
+
+
+@dataclass(frozen=True, slots=True)
+class ExplainReport:
+    """The whole document."""
+
+    kernels: tuple[ExplainedKernel, ...]
+    errors: tuple[Problem, ...]
+    warnings: tuple[Problem, ...] = ()
+
+    def __str__(self) -> str:
+        from sassperf.report.estimates import with_problems
+
+        return with_problems("\n\n\n".join(map(str, self.kernels)), self.errors, self.warnings)
+
+    def html(self) -> str:
+        """The page that `--output page.html` writes."""
+        from sassperf.report.page import explanation_page
+
+        return explanation_page(self.kernels, self.errors)

@@ -1,11 +1,14 @@
 """Simulates a loop again with one thing changed at a time."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from math import prod
 
 from sassperf.analysis.loops import LoopAnalysis
+from sassperf.core.profile import Change
 from sassperf.estimates import LoopEstimate
 from sassperf.explain.model import WhatIf
+from sassperf.isa.properties import semantic_of
 from sassperf.lint import repairs
 from sassperf.words import plural
 
@@ -21,7 +24,10 @@ def what_ifs(loop: LoopAnalysis, warp_counts: Iterable[int]) -> tuple[WhatIf, ..
     if loop.memory != "l1":
         fixed["loads-hit-l1", "loads that hit L1"] = repairs.with_l1_hits(iterations)
     found = [
-        _what_if(*names, resident, loop.estimate_of(loop.what_if(change)), now)
+        replace(
+            _what_if(*names, resident, loop.estimate_of(loop.what_if(change)), now),
+            addresses=_changed(loop, change),
+        )
         for names, change in fixed.items()
         if change
     ]
@@ -30,6 +36,16 @@ def what_ifs(loop: LoopAnalysis, warp_counts: Iterable[int]) -> tuple[WhatIf, ..
             other = loop.with_warps(warps)
             found.append(_what_if("warps", _residency(other, loop), warps, other.estimate, now))
     return tuple(sorted(found, key=lambda each: -each.speedup))
+
+
+def _changed(loop: LoopAnalysis, change: Change) -> tuple[int, ...]:
+    if change.memory:
+        steps = (
+            step for each in loop.iterations for step in each if step.access and step.access.space == "global"
+        )
+        loads = (step.instruction for step in steps if semantic_of(step.instruction.operation) != "store")
+        return tuple(sorted({each.address for each in loads}))
+    return change.addresses
 
 
 def _residency(changed: LoopAnalysis, now: LoopAnalysis) -> str:

@@ -73,6 +73,11 @@ class Finding:
     microseconds: float | None = None
     """With a launch: what the fault costs the whole program, which is count x time x share."""
 
+    def __str__(self) -> str:
+        from sassperf.report.findings import finding_text
+
+        return finding_text(self)
+
 
 @dataclass(frozen=True, slots=True)
 class LintReport:
@@ -84,3 +89,9 @@ class LintReport:
     warnings: tuple[Problem, ...] = ()
     microseconds: float | None = None
     """The time of all launches, each as often as the program made it."""
+
+    def __str__(self) -> str:
+        from sassperf.report.estimates import with_problems
+        from sassperf.report.findings import findings_text
+
+        return with_problems(findings_text(self), self.errors, self.warnings)

@@ -13,16 +13,18 @@ from sassperf.explain.model import (
     Gap,
     InstructionProfile,
     LaunchWhatIf,
+    Place,
     SourceCost,
     Stall,
     Timeline,
     WhatIf,
 )
+from sassperf.lint.findings import Finding
 from sassperf.report.kernels import guess_lines, kernel_heading, unusable_launch
 from sassperf.report.launches import launch_answer, launch_summary
 from sassperf.report.loops import assumption_list, brief_loop, headline, loads_and_stalls
 from sassperf.report.ranges import minor
-from sassperf.report.text import WIDTH, table, wrap
+from sassperf.report.text import WIDTH, fact, table, wrap
 from sassperf.report.timeline import timeline_text
 from sassperf.report.wording import (
     ShortPaths,
@@ -39,7 +41,6 @@ from sassperf.report.wording import (
 )
 from sassperf.words import count, percent, plural, printable, shorten
 
-_MUCH_SLOWER = 1.15
 _MOST = 0.75
 _GAPS = 2
 _LEAST_GAP = 0.25
@@ -57,7 +58,7 @@ def explanation_text(kernel: ExplainedKernel) -> str:
     launch, parts = estimate.launch, [kernel_heading(estimate)]
     if launch and launch.unusable:
         return "\n\n".join([*parts, unusable_launch(estimate, launch)])
-    answer = guess_lines(estimate)
+    answer = [*guess_lines(estimate), *(fact("Change", _change(each, paths)) for each in kernel.findings)]
     if launch and (whole := kernel.launch_explanation):
         parts += [
             "\n".join([launch_answer(launch), *answer]),
@@ -74,6 +75,13 @@ def explanation_text(kernel: ExplainedKernel) -> str:
     if others := [brief_loop(loop) for loop in kernel.estimate.loops if not loop.hot]:
         parts.append("\n".join(["Other loops (--loop ADDRESS explains one)", *others]))
     return "\n\n".join(filter(None, parts))
+
+
+def _change(finding: Finding, paths: ShortPaths) -> str:
+    source = finding.places[0].source
+    place = paths(Place(*source)) if source else f"{finding.address:#06x}"
+    gain = f"{'at most ' * finding.upper_bound}{finding.share:.0%} of the {finding.basis}"
+    return f"{place}: {finding.cause}. Fixing it gains {gain} [{finding.rule}]"
 
 
 def paths_of(kernel: ExplainedKernel) -> ShortPaths:
@@ -99,15 +107,11 @@ def has_own_stalls(explanation: Explanation, kernel: KernelEstimate) -> bool:
     return not kernel.launch or bool(explanation.loop and (explanation.loop.share or 0) < _MOST)
 
 
-def alone_note(explanation: Explanation) -> str:
-    """With a launch: what sets the rest of a loop's section apart from its headline."""
-    loop, alone = explanation.loop, explanation.cycles_alone
-    if not (loop and alone):
-        return "These are one SM's first blocks, from an idle start."
-    note = f"The timeline, the listing and the what-ifs show the loop alone on one SM: {alone:.1f} cycles."
-    if loop.cycles_per_iteration > _MUCH_SLOWER * alone:
-        note += " In the launch it waits longer, and the worst stalls say for what."
-    return note
+def timeline_note(explanation: Explanation) -> str:
+    """With a launch: what sets the rest of a section apart from the launch's figures."""
+    if explanation.loop:
+        return "The loop's figures hold while it runs. Its timeline shows a few iterations on the busiest SM."
+    return "These are one SM's first blocks, from an idle start."
 
 
 def _sections(explanation: Explanation, kernel: KernelEstimate, paths: ShortPaths) -> list[str]:
@@ -115,7 +119,7 @@ def _sections(explanation: Explanation, kernel: KernelEstimate, paths: ShortPath
     return [
         loads_and_stalls(loop) if loop else "",
         _worst_stalls(explanation.worst_stalls, paths) if has_own_stalls(explanation, kernel) else "",
-        wrap(alone_note(explanation), "  ") if kernel.launch else "",
+        wrap(timeline_note(explanation), "  ") if kernel.launch else "",
         _gaps(explanation.timeline, paths),
         _what_ifs(explanation.what_ifs),
         _listing(explanation.instructions),
@@ -126,16 +130,21 @@ def _sections(explanation: Explanation, kernel: KernelEstimate, paths: ShortPath
     ]
 
 
+def _described(what_if: WhatIf | LaunchWhatIf) -> str:
+    first = "".join(f" at {each:#06x}" for each in what_if.addresses[:1])
+    return what_if.description + first + f" +{len(what_if.addresses) - 1}" * (len(what_if.addresses) > 1)
+
+
 def _what_ifs(what_ifs: Sequence[WhatIf]) -> str:
     rows = [
-        (each.description, f"{each.speedup:.2f}x", f"{each.cycles_per_iteration:.1f}", each.bottleneck)
+        (_described(each), f"{each.speedup:.2f}x", f"{each.cycles_per_iteration:.1f}", each.bottleneck)
         for each in what_ifs
     ]
     return table(rows, ("What if", "speed-up", "cycles", "then bound by"), "lrrl", indent=2) if rows else ""
 
 
 def _launch_what_ifs(what_ifs: Sequence[LaunchWhatIf]) -> str:
-    rows = [(each.description, f"{each.speedup:.2f}x", f"{each.cycles:,}") for each in what_ifs]
+    rows = [(_described(each), f"{each.speedup:.2f}x", f"{each.cycles:,}") for each in what_ifs]
     return table(rows, ("What if", "speed-up", "cycles"), "lrr", indent=2) if rows else ""
 
 

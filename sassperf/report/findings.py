@@ -90,14 +90,18 @@ def github_annotations(report: LintReport) -> str:
     return "\n".join(lines)
 
 
-def _text(group: Sequence[Finding], report: LintReport) -> str:
-    finding = group[0]
+def finding_text(finding: Finding, after: Sequence[str] = ()) -> str:
     place = f"{finding.file or finding.input}:{finding.line or 1}:1"
     lines = [
         printable(f"{place}: {finding.severity}: {finding.cause} [{finding.rule}]"),
         f"{_INDENT}in {whereabouts(finding)}",
         wrap(finding.message.removeprefix(f"{finding.cause}. "), _INDENT),
     ]
+    return "\n".join([*lines, *after])
+
+
+def _text(group: Sequence[Finding], report: LintReport) -> str:
+    finding, lines = group[0], []
     made = sum(each.count for each in group)
     if finding.basis == "launch" and report.microseconds and (report.kernels_checked > 1 or made > 1):
         cost = _microseconds(group)
@@ -108,7 +112,7 @@ def _text(group: Sequence[Finding], report: LintReport) -> str:
     if finding.assumptions:
         codes = dict.fromkeys(guess.code for guess in finding.assumptions)
         lines.append(wrap(f"assumed: {', '.join(codes)}", _INDENT))
-    return "\n".join(lines)
+    return finding_text(finding, lines)
 
 
 def _annotation(level: str, message: str, **properties: object) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sassperf.estimates import KernelEstimate, LaunchEstimate, StraightLineEstimate
 from sassperf.report.launches import launch_answer, launch_shape, launch_summary, sizes
+from sassperf.report.limits import cause_in_words
 from sassperf.report.loops import assumption_list, brief_loop, full_loop, guess_in_words
 from sassperf.report.ranges import deciding, minor, other_limit
 from sassperf.report.text import WIDTH, fact, table, wrap
@@ -20,6 +21,8 @@ def kernel_table(kernel: KernelEstimate, details: bool = False) -> str:
     answer = guess_lines(kernel, details)
     if launch and launch.unusable:
         return "\n\n".join([*parts, unusable_launch(kernel, launch, details)])
+    if kernel.cause:
+        answer.append(fact("Cause", cause_in_words(kernel.cause)))
     if launch or kernel.loops:
         answer.append(fact("Next", "`sassperf lint` says what to change, and what that would gain"))
     if launch:
@@ -100,9 +103,9 @@ def _straight_line(run: StraightLineEstimate, details: bool, answer: Sequence[st
     ]
     issued = plural(len(run.addresses), "instruction")
     headline = f"No loop: the first warp issues {issued} in {plural(run.cycles, 'cycle')}"
-    headline = "\n".join([headline, *answer])
     if not details:
         headline += "\n  --view details lists them, and --grid gives the time of a whole launch."
+    headline = "\n".join([headline, *answer])
     headers = ("cycle", "address", "instruction", "clock read" if reads else "")
     listing = table(rows, headers, "rlll", indent=2) if rows else ""
     return "\n\n".join(filter(None, (headline, listing, assumption_list(minor(run.assumptions), details))))

@@ -1,7 +1,9 @@
 """What limits a loop or a launch, in words."""
 
-from sassperf.estimates import LaunchEstimate, LoopEstimate
-from sassperf.words import mnemonic
+from pathlib import PureWindowsPath
+
+from sassperf.estimates import Cause, LaunchEstimate, LoopEstimate
+from sassperf.words import count, mnemonic
 
 _BOTTLENECKS = {
     "tensor": "the tensor pipe",
@@ -40,6 +42,7 @@ _RESOURCES = {
     "lookup": "constant and ID reads",
     "memory": "loads and stores",
     "memory_queue": "load-store queue",
+    "remote": "other blocks' shared memory",
     "scalar_fp16": "scalar FP16",
     "shared": "shared memory",
     "special": "special functions",
@@ -47,6 +50,8 @@ _RESOURCES = {
     "uniform": "warp-uniform arithmetic",
 }
 _MUCH_OVERHEAD = 0.25
+_CONFLICTING = 1.5
+_WELL_USED = 0.75
 IDLE = 0.05
 """A pipe that is busy for less of the time is left out."""
 
@@ -79,6 +84,20 @@ def launch_limit(launch: LaunchEstimate) -> str:
     used = [] if share is None or launch.bottleneck == "too-few-blocks" else [f"{share:.0%} of its limit"]
     used += [f"{overhead:.0%} of the time is launch overhead"] * (overhead >= _MUCH_OVERHEAD)
     return _in_words(launch) + f" ({'; '.join(used)})" * bool(used)
+
+
+def cause_in_words(cause: Cause) -> str:
+    place = f"{PureWindowsPath(cause.file).name}:{cause.line}" if cause.file else f"{cause.address:#06x}"
+    what = f"{cause.instructions} {cause.opcode}"
+    if cause.resource:
+        text = f"{place}, {what}: {cause.share:.0%} of the load on {_BOTTLENECKS[cause.resource]}"
+    else:
+        text = f"{place}, {what}: warps wait for this {cause.share:.0%} of their time"
+    if cause.conflict_degree >= _CONFLICTING:
+        return f"{text}, with {count(cause.conflict_degree)}-way bank conflicts"
+    return text + f", using {cause.sector_use or 1:.0%} of each sector" * (
+        (cause.sector_use or 1) < _WELL_USED
+    )
 
 
 def conflicts_of(loop: LoopEstimate) -> float:

@@ -83,7 +83,7 @@ def _tag(launch: LaunchEstimate) -> str:
     """One word for the input that would narrow its range."""
     if not (launch.is_uncertain and launch.narrowed_by):
         return ""
-    return "contents" if launch.needs_contents else launch.narrowed_by.split()[-1]
+    return "contents" if launch.needs_contents else launch.narrowed_by.split()[-1].strip("`")
 
 
 def _limit(launch: LaunchEstimate) -> str:

@@ -260,6 +260,9 @@ def test_the_first_screen_has_the_time_the_cause_and_the_line(browser, show, wid
     assert text in find(".finding pre").text and text in find(".line.marked").text
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
 
+    find(".what-ifs a").click()
+    assert len(browser.find_elements("css selector", ".workbench tr.marked")) == 4
+    browser.back()
     find(".finding a").click()
     marked = browser.find_elements("css selector", ".workbench tr.marked")
     assert len(marked) == 4 and is_in_sight(browser, find(".workbench .chosen"))

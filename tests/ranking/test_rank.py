@@ -131,6 +131,22 @@ def test_only_the_arrays_that_steer_are_read_and_as_they_lie_in_memory():
     assert bytes(indices.contents.view()) == (np.arange(511, dtype=np.int32) // 2).tobytes()
 
 
+def test_the_estimate_runs_on_the_arrays():
+    short, long = (rank_rows(length)[0].estimate.launch for length in (512, 8192))
+    assert long.dram_read_bytes == pytest.approx(4 * 256 * 8192, rel=0.1)
+    assert short.dram_read_bytes == pytest.approx(4 * 256 * 512, rel=0.1)
+    assert not long.is_uncertain
+
+
+def test_without_the_arrays_the_order_is_a_guess():
+    call = (
+        (256,),
+        *(Buffer(*each) for each in (("fp32", 1 << 21), ("i32", 256), ("i32", 512), ("fp32", 256))),
+    )
+    with pytest.warns(GuessWarning, match="arrays or tensors"):
+        rank(row_sums, [Config({"BLOCK": 128}), Config({"BLOCK": 512})], *call, gpu="h100-sxm")
+
+
 def test_a_ranked_configuration_is_ready_for_lint_with_its_source_lines():
     ranked = rank_rows(512, caches="warm")
     best = ranked[0]

@@ -4,10 +4,13 @@ import re
 from dataclasses import replace
 
 import pytest
+from flow_listings import little_effort
 from running import SAMPLES, loop_listing, run
 
 import sassperf
 from sassperf.estimates import LaunchEstimate, Problem, Report, Roofline, Traffic
+from sassperf.lsp.survey import Job, Settings
+from sassperf.lsp.surveying import survey_of
 from sassperf.report.estimates import estimate_text
 from sassperf.report.products import side_by_side
 
@@ -196,3 +199,32 @@ def test_rows_name_the_triton_settings_that_differ(tmp_path):
     rows = run("estimate", *paths, "--view", "rows").out.splitlines()[1:5]
     expected = ["matmul tile=128x64x32", "matmul tile=128x256x32", "softmax arange=64", "softmax arange=256"]
     assert [row.rpartition("  ")[2] for row in rows] == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        (
+            "tutorial/step1.json",
+            r"L2 bandwidth.*Cause channels_last.cu:13, 4 STG: .* using 12% of each sector",
+        ),
+        ("tutorial/step2.json", r"Cause channels_last.cu:23, 4 LDS: .* with 32-way bank conflicts"),
+        ("hgemm-unswizzled.sm_80.sass", r"bound by bank conflicts Guessed the block is 256 .* LDSM: "),
+    ],
+)
+def test_the_leading_cause_is_the_line_at_fault_and_not_the_one_that_waits(file, expected):
+    answer = run("estimate", SAMPLES / file).out.split("\n\n")[1]
+    assert re.search(expected, " ".join(answer.split()))
+
+
+def test_a_launch_that_was_cut_short_has_no_time_in_explain_or_the_editor(tmp_path):
+    endless = loop_listing("FFMA R8, R8, R9, R10").replace("R2, c[0x0][0x210]", "R3, RZ")
+    endless = endless.replace("IADD3 R2, R2, 0x1, RZ", "MOV R3, 0x1")
+    (listing := tmp_path / "k.sass").write_text(endless)
+    with little_effort():
+        report = sassperf.explain(listing, sassperf.Options(grid=(1, 1, 1)))
+        job = Job("listing", str(listing), None, endless, (), Settings({"grid": (1, 1, 1)}))
+        (_, lens), *_ = survey_of(job).view(job.name).lenses
+    page = report.html().partition("<main>")[2].partition("</main>")[0]
+    for text in (str(report), page, lens):
+        assert "No usable time" in text and not re.search(r"\d (us|ms|&#181;s)|bound by", text)

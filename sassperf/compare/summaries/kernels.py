@@ -10,6 +10,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from sassperf.analysis.batch import Batch, analyse_all
+from sassperf.analysis.indexing import block_from_indexing
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.launches import LaunchAnalysis
 from sassperf.cfg.data_uses import with_needed_contents
@@ -214,7 +215,12 @@ def _block_source(analysis: KernelAnalysis) -> Literal["flag", "required", "boun
     if analysis.options.block or analysis.launch:
         return "flag"
     resources = analysis.listed.resources
-    return "required" if resources.required_block else "bound" if resources.max_threads else "assumed"
+    if resources.required_block:
+        return "required"
+    # Like a launch bound, the indexing may show the block in only one of two builds.
+    residency = analysis.residency
+    is_shown = residency.block_source == "code" and residency.block == block_from_indexing(analysis.listed)
+    return "bound" if resources.max_threads or is_shown else "assumed"
 
 
 def _tile(loop: LoopSummary, block_warps: int) -> str:

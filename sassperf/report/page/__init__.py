@@ -24,9 +24,7 @@ _HEADING_WIDTH = 120
 _SCRIPTS = ("drawing.js", "timeline.js", "navigation.js")
 
 
-def explanation_page(
-    explained: Sequence[ExplainedKernel], findings: Sequence[Sequence[Finding]], errors: Sequence[Problem]
-) -> str:
+def explanation_page(explained: Sequence[ExplainedKernel], errors: Sequence[Problem]) -> str:
     """Several kernels open on a table, and each one's own part is packed until it is opened."""
     loader = PackageLoader(__name__, ".")
     environment = _environment(loader)
@@ -38,7 +36,7 @@ def explanation_page(
         rendered = environment.get_template("kernel.html").render(
             explained=each,
             kernel=each.estimate,
-            findings=findings[number],
+            findings=each.findings,
             name=name,
             paths=explanation.paths_of(each),
             rows=_rows_of(each, name),
@@ -48,7 +46,7 @@ def explanation_page(
 
     page = environment.get_template("page.html").render(
         title=words.short_name(explained[0].estimate.name, 80),
-        overview=overview_of(explained, findings, errors) if len(explained) > 1 else None,
+        overview=overview_of(explained, errors) if len(explained) > 1 else None,
         errors=errors,
         article=article,
         style=Markup(style),

@@ -40,10 +40,9 @@ class Overview(NamedTuple):
     notes: list[str]
 
 
-def overview_of(
-    explained: Sequence[ExplainedKernel], findings: Sequence[Sequence[Finding]], errors: Sequence[Problem]
-) -> Overview:
+def overview_of(explained: Sequence[ExplainedKernel], errors: Sequence[Problem]) -> Overview:
     kernels = [each.estimate for each in explained]
+    findings = [each.findings for each in explained]
     rows = program_rows(kernels)
     others = [number for number, each in enumerate(kernels) if not each.launch]
 

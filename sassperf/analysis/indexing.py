@@ -1,0 +1,190 @@
+"""Reads a block's size from the code's indexing.
+
+A block's threads share their work out, so a thread beyond the block's end would write where the first thread
+writes later on, or where the next block starts. The addresses are worked out for a few such threads.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+from zlib import crc32
+
+from sassperf.isa.effects import effects_of
+from sassperf.isa.instruction import Instruction, Operation
+from sassperf.isa.kernel import Block, Kernel
+from sassperf.isa.operands import (
+    ZERO,
+    Address,
+    Constant,
+    Immediate,
+    Name,
+    Operand,
+    Register,
+    RegisterOperand,
+    is_predicate,
+)
+from sassperf.isa.properties import semantic_of, space_of, special_of
+
+_WORD = (1 << 32) - 1
+_MOST_INSTRUCTIONS = 1500
+_WARP_THREADS, _MOST_THREADS = 32, 1024
+_PROBES = (
+    ("first", 0),
+    *(("thread_x", size) for size in (8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 1024)),
+    *(("thread_y", size) for size in (1, 2, 4, 8, 16, 32)),
+    ("block_x", 1),
+    ("block_y", 1),
+)
+"""Threads that differ from a launch's first in one index."""
+
+_Value = int | tuple[int, ...] | None
+"""The same for all probes, one for each, or unknown."""
+
+
+def block_from_indexing(kernel: Kernel) -> Block | None:
+    """None unless the code shows it, as code that reads `blockDim` does not."""
+    votes: dict[str, Counter[int]] = {"thread_x": Counter(), "thread_y": Counter()}
+    axes: set[str] = set()
+    for addresses in _stores(kernel.instructions):
+        for axis, counts in votes.items():
+            axes |= {axis} if any(_varies(each, axis) for each in addresses) else set()
+            counts.update(islice(_overlapping_sizes(addresses, axis), 1))
+    if not axes or not all(votes[axis] for axis in axes):
+        return None
+    # A store that only some threads make shows too small a size.
+    x, y = (max(counts, key=lambda size: (counts[size], size), default=1) for counts in votes.values())
+    return (x, y, 1) if 2 * _WARP_THREADS <= x * y <= _MOST_THREADS else None
+
+
+def _varies(addresses: Sequence[int], axis: str) -> bool:
+    return any(
+        each != addresses[0] for (name, _), each in zip(_PROBES, addresses, strict=True) if name == axis
+    )
+
+
+def _overlapping_sizes(stores: Sequence[Sequence[int]], axis: str) -> Iterator[int]:
+    """The smallest first."""
+    # A row of threads also ends where the next row starts.
+    others = [("first", 0), ("block_x", 1), ("block_y", 1), *[("thread_y", 1)] * (axis == "thread_x")]
+    taken = {each[_PROBES.index(probe)] for each in stores for probe in others}
+    for n, (name, size) in enumerate(_PROBES):
+        meets = any(each[n] != each[0] and each[n] in taken for each in stores)
+        # Compilers that know the size mask the index with it, and the addresses then start again.
+        wraps = size > _WARP_THREADS and all(each[n] == each[0] != each[n - 1] for each in stores)
+        if name == axis and (meets or wraps):
+            yield size
+
+
+def _stores(instructions: Sequence[Instruction]) -> Iterator[list[tuple[int, ...]]]:
+    """The addresses of each kind of store between two barriers, after which memory may be used again."""
+    registers: dict[Register, _Value] = {}
+    groups: dict[tuple[int, str], list[tuple[int, ...]]] = defaultdict(list)
+    barriers = 0
+    for operation in islice(_with_second_iterations(instructions), _MOST_INSTRUCTIONS):
+        semantic, effects = semantic_of(operation), effects_of(operation)
+        barriers += semantic == "barrier"
+        if semantic in ("store", "async_copy"):
+            place = next((each for each in operation.operands if isinstance(each, Address)), None)
+            if place and isinstance(address := _address(place, registers), tuple):
+                is_global = semantic == "store" and space_of(operation) == "global"
+                groups[0 if is_global else barriers, operation.mnemonic].append(address)
+        elif effects.writes:
+            value = _result(operation, semantic, operation.operands[effects.results :], registers)
+            registers.update(dict.fromkeys(effects.writes))
+            registers[effects.writes[0]] = value
+            if semantic == "load_constant" and isinstance(source := operation.operands[-1], Constant):
+                for n, each in enumerate(effects.writes[1:], 1):
+                    registers[each] = _operand(replace(source, offset=source.offset + 4 * n), registers)
+    yield from groups.values()
+
+
+def _with_second_iterations(instructions: Sequence[Instruction]) -> Iterator[Operation]:
+    """In the order of their addresses, and each loop twice."""
+    places = {each.address: place for place, each in enumerate(instructions)}
+    for place, each in enumerate(instructions):
+        yield each.operation
+        if each.target is not None and each.target < each.address and each.operation.guard:
+            yield from (one.operation for one in instructions[places.get(each.target, place) : place])
+
+
+def _address(place: Address, registers: dict[Register, _Value]) -> _Value:
+    base, uniform = (
+        0 if not each or each.number == ZERO else registers.get(each) for each in (place.base, place.uniform)
+    )
+    return _apply(lambda a, b: a * place.scale + b + place.offset, [base, uniform])
+
+
+def _apply(function: Callable[..., int], values: Sequence[_Value]) -> _Value:
+    if None in values:
+        return None
+    if all(isinstance(each, int) for each in values):
+        return function(*values) & _WORD
+    columns: list[Any] = [each if isinstance(each, tuple) else (each,) * len(_PROBES) for each in values]
+    return tuple(each & _WORD for each in map(function, *columns))
+
+
+def _stand_in(text: str) -> int:
+    """For a parameter: large and aligned, so that no addresses meet by chance."""
+    return (crc32(text.encode()) & 0x3FF | 0x401) << 12
+
+
+def _operand(operand: Operand, registers: dict[Register, _Value]) -> _Value:
+    match operand:
+        case Immediate(int(number)):
+            return number & _WORD
+        case Constant(bank, offset, None, negated):
+            return _stand_in(f"{bank}:{offset}") * (-1 if negated else 1) & _WORD
+        case Name(text):
+            special = special_of(text)
+            if any(name == special for name, _ in _PROBES):
+                return tuple(size * (name == special) for name, size in _PROBES)
+            return None if special == "lane" else 0
+        case RegisterOperand(register, negated, _, inverted):
+            value = 0 if register.number == ZERO else registers.get(register)
+            return _apply(lambda each: -each - inverted, [value]) if negated or inverted else value
+    return None
+
+
+def _result(
+    operation: Operation, semantic: str, sources: Sequence[Operand], registers: dict[Register, _Value]
+) -> _Value:
+    """Only the low word of an address counts, and an index is not negative."""
+    if semantic == "data" or "X" in operation.modifiers:
+        return None
+    values = [_operand(each, registers) for each in sources if not is_predicate(each)]
+    high = "HI" in operation.modifiers
+    match semantic, len(values):
+        case "move" | "read_special" | "to_uniform" | "load_constant" | "shuffle", n if n:
+            return values[0]
+        case "add", _:
+            return _apply(lambda *terms: sum(terms), values)
+        case "multiply_add", 3 if not high:
+            return _apply(lambda a, b, c: a * b + c, values)
+        case "multiply_add", 3:
+            return _apply(lambda a, b: a * b >> 32, values[:2])
+        case "shift_add", 3 if not high:
+            return _apply(lambda a, b, bits: (a << bits % 32) + b, values)
+        case "shift_add", 3:
+            return _apply(lambda a, b, bits: (a << bits % 32 >> 32) + b, values)
+        case "shift_add", 4:
+            return _apply(lambda a, b, c, bits: ((c << 32 | a) << bits % 32 >> 32) + b, values)
+        case "funnel_shift", 3 if "L" in operation.modifiers:
+            return _apply(lambda a, bits, c: (c << 32 | a) << bits % 64 >> 32 * high, values)
+        case "funnel_shift", 3:
+            return _apply(lambda a, bits, c: (c << 32 | a) >> bits % 64 + 32 * high, values)
+        case "logic", 4:
+            return _apply(_lookup, values)
+        case "min_max" | "select", 2:
+            return values[0]
+    return None
+
+
+def _lookup(a: int, b: int, c: int, table: int) -> int:
+    terms = (
+        (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
+        for row in range(8)
+        if table >> row & 1
+    )
+    return sum(terms)
