@@ -63,7 +63,8 @@ def test_a_triton_kernel_brings_its_launch():
     "first", ["import sassperf.lint.linting", "from sassperf.lint import rules", "import sassperf.cli.lint"]
 )
 def test_lint_stays_a_function_beside_the_package_of_its_name(first):
-    script = f"import sassperf; {first}; import sassperf.explain.model; assert callable(sassperf.lint) and callable(sassperf.explain)"
+    script = f"import sassperf; {first}; import sassperf.explain.model"
+    script += "; assert callable(sassperf.lint) and callable(sassperf.explain)"
     subprocess.run([sys.executable, "-c", script], cwd=IMPORT_PATH, check=True)
 
 

@@ -109,7 +109,8 @@ def test_zooming_and_panning(browser, show):
     first, last, _ = shown_cycles(find)
     assert last - first == pytest.approx(whole / 2, abs=1)
 
-    webdriver.ActionChains(browser, duration=0).drag_and_drop_by_offset(find("canvas"), -100, 0).perform()
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", find("canvas"))
+    webdriver.ActionChains(browser, duration=50).drag_and_drop_by_offset(find("canvas"), -100, 0).perform()
     assert shown_cycles(find)[0] > first
     press(browser, "+")
     first, last, _ = shown_cycles(find)
@@ -170,7 +171,7 @@ def test_the_keyboard_steps_through_the_gaps_and_the_listing(browser, show):
 
 
 def test_every_gap_lies_at_a_cycle_of_the_picture_and_its_causes_add_up(browser, show):
-    find = show(SAMPLES / "hgemm.sm_90.sass", "--warps", 8)
+    find = show(TILE, "--warps", 4)
     gaps = json.loads(find(".workbench script").get_attribute("textContent"))["gaps"]
     assert any(each["start"] < 0 for each in gaps)
     for gap in gaps:
