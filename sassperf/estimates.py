@@ -300,7 +300,7 @@ class KernelEstimate:
     launch: LaunchEstimate | None = None
     """Where the input, the flags or the configuration give a launch."""
     cause: Cause | None = None
-    """Of the launch; without one, and only with `--view details`, of the hottest loop."""
+    """Of the launch; without one, and only with `--view details` or `explain`, of the hottest loop."""
 
     @property
     def assumptions(self) -> tuple[Assumption, ...]:

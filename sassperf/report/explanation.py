@@ -20,7 +20,7 @@ from sassperf.explain.model import (
     WhatIf,
 )
 from sassperf.lint.findings import Finding
-from sassperf.report.kernels import guess_lines, kernel_heading, unusable_launch
+from sassperf.report.kernels import cause_lines, guess_lines, kernel_heading, unusable_launch
 from sassperf.report.launches import launch_answer, launch_summary
 from sassperf.report.loops import assumption_list, brief_loop, headline, loads_and_stalls
 from sassperf.report.ranges import minor
@@ -58,7 +58,8 @@ def explanation_text(kernel: ExplainedKernel) -> str:
     launch, parts = estimate.launch, [kernel_heading(estimate)]
     if launch and launch.unusable:
         return "\n\n".join([*parts, unusable_launch(estimate, launch)])
-    answer = [*guess_lines(estimate), *(fact("Change", _change(each, paths)) for each in kernel.findings)]
+    changes = [fact("Change", _change(each, paths)) for each in kernel.findings]
+    answer = [*guess_lines(estimate), *(changes or cause_lines(estimate))]
     if launch and (whole := kernel.launch_explanation):
         parts += [
             "\n".join([launch_answer(launch), *answer]),

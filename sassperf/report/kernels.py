@@ -1,6 +1,7 @@
 """The detailed table of one kernel."""
 
 from collections.abc import Sequence
+from pathlib import PureWindowsPath
 
 from sassperf.estimates import KernelEstimate, LaunchEstimate, StraightLineEstimate
 from sassperf.report.launches import launch_answer, launch_shape, launch_summary, sizes
@@ -21,8 +22,7 @@ def kernel_table(kernel: KernelEstimate, details: bool = False) -> str:
     answer = guess_lines(kernel, details)
     if launch and launch.unusable:
         return "\n\n".join([*parts, unusable_launch(kernel, launch, details)])
-    if kernel.cause:
-        answer.append(fact("Cause", cause_in_words(kernel.cause)))
+    answer += cause_lines(kernel)
     if launch or kernel.loops:
         answer.append(fact("Next", "`sassperf lint` says what to change, and what that would gain"))
     if launch:
@@ -59,6 +59,13 @@ def guesses_in_words(kernel: KernelEstimate, details: bool = False) -> list[str]
 
 def guess_lines(kernel: KernelEstimate, details: bool = False) -> list[str]:
     return [fact("Guessed", each) for each in guesses_in_words(kernel, details)]
+
+
+def cause_lines(kernel: KernelEstimate) -> list[str]:
+    if not (cause := kernel.cause):
+        return []
+    place = f"{PureWindowsPath(cause.file).name}:{cause.line}" if cause.file else f"{cause.address:#06x}"
+    return [fact("Cause", f"{place}: {cause_in_words(cause)}")]
 
 
 def kernel_heading(kernel: KernelEstimate) -> str:

@@ -1,7 +1,5 @@
 """What limits a loop or a launch, in words."""
 
-from pathlib import PureWindowsPath
-
 from sassperf.estimates import Cause, LaunchEstimate, LoopEstimate
 from sassperf.words import count, mnemonic
 
@@ -87,12 +85,11 @@ def launch_limit(launch: LaunchEstimate) -> str:
 
 
 def cause_in_words(cause: Cause) -> str:
-    place = f"{PureWindowsPath(cause.file).name}:{cause.line}" if cause.file else f"{cause.address:#06x}"
     what = f"{cause.instructions} {cause.opcode}"
     if cause.resource:
-        text = f"{place}, {what}: {cause.share:.0%} of the load on {_BOTTLENECKS[cause.resource]}"
+        text = f"{what}, {cause.share:.0%} of the load on {_BOTTLENECKS[cause.resource]}"
     else:
-        text = f"{place}, {what}: warps wait for this {cause.share:.0%} of their time"
+        text = f"{what}, for which the warps wait {cause.share:.0%} of their time"
     if cause.conflict_degree >= _CONFLICTING:
         return f"{text}, with {count(cause.conflict_degree)}-way bank conflicts"
     return text + f", using {cause.sector_use or 1:.0%} of each sector" * (
