@@ -1,4 +1,4 @@
-"""Keeps disassembly and results between runs. docs/speed.md says where, and how to turn it off."""
+"""Keeps disassembly and results between runs. docs/configuration.md says where, and how to turn it off."""
 
 import hashlib
 import os

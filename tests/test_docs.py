@@ -37,16 +37,15 @@ def test_every_assumption_code_is_listed_and_has_a_row():
     assert rows == set(CODES)
 
 
-@pytest.mark.parametrize("page", ["model.md", "memory-model.md"])
-def test_the_model_names_only_constants_and_experiments_that_exist(page):
+def test_the_model_names_only_constants_and_experiments_that_exist():
     sources = [ROOT / "arch_tables/sm_90.toml", ROOT / "arch_tables/h100-sxm.toml"]
     constants = {name for path in sources for name in re.findall(r"^(\w+) =", path.read_text(), re.M)}
     loops = "".join(path.read_text() for path in ROOT.glob("corpus/rules/experiments/*.py"))
     results = {path.name.partition(".")[0] for path in ROOT.glob("corpus/rules/launches/results/*")}
     known = constants | set(re.findall(r"^def (\w+)", loops, re.M)) | results
-    names = set(re.findall(r"`([a-z0-9]+(?:_[a-z0-9]+)+)`", (ROOT / "docs" / page).read_text()))
+    names = set(re.findall(r"`([a-z0-9]+(?:_[a-z0-9]+)+)`", (ROOT / "docs/model.md").read_text()))
     assert len(names) > 20
-    assert names - known <= {"mio_throttle", "long_scoreboard", "cycles_per_iteration", "l2_sectors"}
+    assert names - known <= {"l2_sectors"}
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-// The forward pass of one transformer block, in half precision. docs/pytorch.md finds its slowest kernel;
+// The forward pass of one transformer block, in half precision. README.md finds its slowest kernel;
 // -DFIXED builds it with the fix.
 //   nvcc -arch=sm_90 -lineinfo block.cu -o block
 #include <cuda_fp16.h>

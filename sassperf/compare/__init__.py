@@ -1,1 +1,1 @@
-"""Compares two builds, or a build with a stored baseline. docs/ci.md and docs/comparing.md."""
+"""Compares two builds, or a build with a stored baseline. docs/ci.md."""

@@ -57,7 +57,7 @@ class KernelChange:
     gpu: str
     gpu_validation_text: str
     verdict: Verdict
-    """One of those in docs/comparing.md. Without a baseline, a kernel that can be estimated is `added`."""
+    """One of those in docs/ci.md. Without a baseline, a kernel that can be estimated is `added`."""
     change: float | None = None
     """The relative change in cycles times count: 0.26 is 26% slower. None if nothing was compared."""
     basis: str | None = None

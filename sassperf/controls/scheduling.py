@@ -1,4 +1,4 @@
-"""Derives control words for a listing that has none, as ptxas would set them. docs/control-words.md."""
+"""Derives control words for a listing that has none, as ptxas would set them."""
 
 from dataclasses import replace
 

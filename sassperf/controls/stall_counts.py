@@ -1,4 +1,4 @@
-"""Stall counts, by the rules that ptxas's own output shows. docs/control-words.md lists them."""
+"""Stall counts, by the rules that ptxas's own output shows."""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""The launch file, which docs/launches.md describes."""
+"""The launch file, which docs/inputs.md describes."""
 
 import re
 from collections.abc import Callable, Iterable

@@ -1,1 +1,1 @@
-"""The files of a baseline, which docs/baselines.md describes."""
+"""The files of a baseline, which docs/ci.md describes."""

@@ -1,6 +1,6 @@
 """Reads and writes a baseline: a readable file of figures, and beside it a compressed one of code.
 
-Both are stored formats, which docs/baselines.md describes. Of a kernel, a later release needs only the
+Both are stored formats, which docs/ci.md describes. Of a kernel, a later release needs only the
 fields of `Entry`; the figures are read only by the very model that wrote them.
 """
 

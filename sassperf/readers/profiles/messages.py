@@ -1,4 +1,4 @@
-"""The fields that sassperf reads of a report's protobuf messages. docs/profiles.md has the layout."""
+"""The fields that sassperf reads of a report's protobuf messages. docs/inputs.md has the layout."""
 
 from typing import Any
 
