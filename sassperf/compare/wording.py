@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from sassperf.words import plural, printable, short_name
+from sassperf.estimates import WIDE_RANGE
+from sassperf.words import plural, printable, short_name, shorten
 
 if TYPE_CHECKING:
     from sassperf.compare.results import Comparison, KernelChange
@@ -18,8 +19,6 @@ _VERDICTS = (
     "not gated",
     "unchanged",
 )
-_WIDE = 1.5
-"""The ratio of a range's ends from which it is shown."""
 _NAME_WIDTH = 80
 
 
@@ -38,6 +37,10 @@ def label(kernel: "KernelChange", width: int) -> str:
 
 
 def headline(kernel: "KernelChange", comparison: "Comparison", width: int) -> str:
+    return f"{label(kernel, width)} ({kernel.arch}): {outcome_with_times(kernel, comparison)}"
+
+
+def outcome_with_times(kernel: "KernelChange", comparison: "Comparison") -> str:
     by = (
         f" by {abs(kernel.change):.1%}"
         if kernel.change and kernel.verdict in ("regressed", "improved")
@@ -46,14 +49,14 @@ def headline(kernel: "KernelChange", comparison: "Comparison", width: int) -> st
     said = kernel.verdict + by if by else outcome(kernel, comparison)
     if kernel.old_microseconds and kernel.new_microseconds:
         said += f", {kernel.old_microseconds:.1f} -> {kernel.new_microseconds:.1f} us"
-    return f"{label(kernel, width)} ({kernel.arch}): {said}"
+    return said
 
 
 def cycles(kernel: "KernelChange") -> str:
     if kernel.old_cycles is None or kernel.new_cycles is None:
         return ""
     low, high = kernel.new_cycles_range or (1, 1)
-    return f"{kernel.old_cycles} -> {kernel.new_cycles}" + f" ({low} to {high})" * (high > _WIDE * low)
+    return f"{kernel.old_cycles} -> {kernel.new_cycles}" + f" ({low} to {high})" * (high > WIDE_RANGE * low)
 
 
 def remarks(comparison: "Comparison") -> list[str]:
@@ -61,7 +64,9 @@ def remarks(comparison: "Comparison") -> list[str]:
         return list(comparison.notes)
     times = f"{total.old_microseconds:.1f} -> {total.new_microseconds:.1f} us ({total.change:+.1%})"
     without = f", without {total.left_out} that cannot be compared or are not gated" * bool(total.left_out)
-    return [f"All launches together: {times}{without}.", *comparison.notes]
+    failed = dict.fromkeys(short_name(each.kernel or each.input, _NAME_WIDTH) for each in comparison.errors)
+    lacking = f" It leaves out what gave no figure: {shorten(', '.join(failed), 400)}." * bool(failed)
+    return [f"All launches together: {times}{without}.{lacking}", *comparison.notes]
 
 
 def explanation(kernel: "KernelChange") -> list[str]:

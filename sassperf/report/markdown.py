@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sassperf.compare.results import Comparison
-from sassperf.compare.wording import explanation, label, outcome, remarks, summary
+from sassperf.compare.wording import explanation, label, outcome_with_times, remarks, summary
 from sassperf.report.comparisons import HEADERS, caveats, figures, listed
 from sassperf.words import printable, shorten
 
@@ -22,7 +22,7 @@ def comparison_markdown(comparison: Comparison) -> str:
     heading = [_row(*HEADERS), "|---|--:|---|--:|---|---|"]
     reasons = [
         "\n".join(
-            [f"- {code(label(each, _NAME_WIDTH))} ({each.arch}): {outcome(each, comparison)}"]
+            [f"- {code(label(each, _NAME_WIDTH))} ({each.arch}): {outcome_with_times(each, comparison)}"]
             + [f"  - {prose(reason)}" for reason in explanation(each)]
         )
         for each in shown

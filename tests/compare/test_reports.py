@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from building import ffmas, kernel, loop
 from markdown_it import MarkdownIt
-from running import run
+from running import SAMPLES, run
 
 NAMES = [
     "<script>alert(1)</script>",
@@ -97,3 +97,9 @@ def test_a_long_report_fits_a_comment():
     Path("new.sass").write_text(kernel(loop(*ffmas(4))))
     text = run("diff", "old.sass", "new.sass", "--format", "markdown", "--jobs", 1).out
     assert (len(text) < 65536, "150 removed" in text, "more." in text) == (True, True, True)
+
+
+def test_markdown_has_the_microseconds_that_the_terminal_has():
+    steps = [SAMPLES / f"tutorial/step{n}.json" for n in (1, 3)]
+    times = re.search(r"improved by [\d.]+%, [\d.]+ -> [\d.]+ us", run("diff", *steps).out)[0]
+    assert times in run("diff", *steps, "--format", "markdown").out
