@@ -198,7 +198,7 @@ class LaunchEstimate:
     blocks_per_sm: int
     """As many as an SM has room for."""
     bottleneck: str
-    """A loop's names, or `l1`, `l2`, `dram`, `block-launch` or `too-few-blocks`."""
+    """A loop's names, `l1`, `l2`, `dram`, `atomics`, `serial-section`, `block-launch`, `too-few-blocks`."""
     bottleneck_share: float | None
     """How much of its limit the bottleneck reaches; None where it is no resource, as for `latency`."""
     loads: Mapping[str, float]
@@ -218,6 +218,10 @@ class LaunchEstimate:
     """Why the figures must not be used: the launch was cut short, or its result failed a check."""
     narrowed_by: str | None = None
     """The one input that would narrow `cycles_range` most, such as `the buffers' contents`."""
+    floor_cycles: int | None = None
+    """The overhead, and its different bytes or its multiply-adds at the peak rate, whichever is longer."""
+    floor_set_by: str | None = None
+    """`dram`, `l2` or `arithmetic`."""
 
     @property
     def microseconds_range(self) -> tuple[float, float]:

@@ -60,6 +60,8 @@ def loads_of(demand: Mapping[str, float], schedulers: int, warps: int | None = N
     bounds = defaultdict[str, float](float)
     for resource, name in _BOTTLENECKS.items():
         name = banks[1] if name == "shared-memory" else name
+        if resource == "lookup" and 2 * demand.get("replayed", 0) > demand.get("lookup", 0):
+            name = "constant-memory"
         bounds[name] = max(bounds[name], most[resource])
     if mean["fp64"] > mean["tensor"]:
         # FP64 leaves by the tensor pipe's port, and here it is most of that port's load.

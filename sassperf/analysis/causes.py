@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from sassperf.analysis.hold_ups import contention, serial_code
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.core import _native
 from sassperf.core.banks import SECTOR_BYTES
@@ -18,6 +19,7 @@ _RESOURCES: dict[str, _Measure] = {
     "global-memory": lambda totals: totals.tally.l2_sectors,
     "l1": lambda totals: totals.lines + totals.wavefronts,
     "shared-memory": lambda totals: totals.lines + totals.wavefronts,
+    "constant-memory": lambda totals: totals.replays,
     "issue": lambda totals: totals.tally.executions,
 }
 _PIPES = {"tensor": "tensor", "fma": "fma fma_heavy fma_both fp16", "alu": "alu", "fp64": "fp64"}
@@ -43,14 +45,17 @@ def leading_cause(analysis: KernelAnalysis) -> Cause | None:
 
 def _cause(analysis: KernelAnalysis, bottleneck: str, totals: Iterable[_native.Totals]) -> Cause | None:
     code, totals = analysis.kernel.instructions, list(totals)
+    held = _held(analysis, bottleneck)
 
     def amount(each: _native.Totals) -> float:
+        if held:
+            return held.get(code[each.instruction].address, 0)
         if bottleneck in _PIPES:
             timing = timing_of(code[each.instruction].operation, analysis.gpu)
             return each.tally.executions * timing.interval * (timing.pipe in _PIPES[bottleneck].split())
         return _RESOURCES[bottleneck](each) if bottleneck in _RESOURCES else each.tally.caused
 
-    if bottleneck not in (*_RESOURCES, *_PIPES, *_WAITS):
+    if not held and bottleneck not in (*_RESOURCES, *_PIPES, *_WAITS):
         return None
     amounts = {each.instruction: amount(each) for each in totals}
     whole = sum(sum(each.tally.stalls) for each in totals) if bottleneck in _WAITS else sum(amounts.values())
@@ -80,6 +85,13 @@ def _cause(analysis: KernelAnalysis, bottleneck: str, totals: Iterable[_native.T
         conflict_degree=round(sum(each.wavefronts for each in group) / ideal, 2) if ideal else 1,
         sector_use=round(sum(each.used_bytes for each in scattered) / asked, 3) if asked else None,
     )
+
+
+def _held(analysis: KernelAnalysis, bottleneck: str) -> dict[int, float]:
+    launch = analysis.launched
+    if launch and bottleneck == "serial-section":
+        return {address: launch.profile[address].share for address in serial_code(launch)}
+    return contention(launch) if launch and bottleneck == "atomics" else {}
 
 
 def _kind(instruction: Instruction) -> object:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from sassperf.analysis.arithmetic import count_arithmetic
 from sassperf.analysis.bounds import bottleneck, loads_of
 from sassperf.analysis.checks import why_unusable
+from sassperf.analysis.floors import floor_of
+from sassperf.analysis.hold_ups import serial_share
 from sassperf.analysis.iterations import assumptions_in, waits_at_barriers
 from sassperf.analysis.ranges import range_of
 from sassperf.assumptions import Assumption
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _NEAR = 0.7
 """A resource that is busy for this share of the SMs' working time is what limits a launch."""
+_SERIAL = 0.5
 _FEW_BLOCKS = 0.75
 _SAGS_FROM = 0.3
 """The tensor pipe's occupancy from which power lowers the clock further."""
@@ -33,7 +36,7 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
     # A launch counts what goes past L1 as it happens.
     loads = loads_of(analysis.whole.demand | {"l2_loads": 0, "l2_stores": 0}, gpu.constants.schedulers)
     busy = {**loads.bounds, **analysis.memory_cycles(analysis.whole)}
-    busy["l2"] = max(busy["l2"], run.survey.atomic_cycles)
+    busy["atomics"] = run.survey.atomic_cycles
     busy["block-launch"] = 0 if analysis.alone else analysis.blocks * run.block_interval(run.constants)
     sms = 1 if analysis.alone else gpu.chip.sms
     tensor = loads.ncu_tensor * result.scale / sms / cycles
@@ -75,14 +78,19 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
     if unusable := why_unusable(estimate, placement.sms / result.scale):
         return replace(estimate, unusable=unusable)
     cycles_range, narrowed_by = range_of(analysis, estimate)
-    return replace(estimate, cycles_range=cycles_range, narrowed_by=narrowed_by)
+    floor, set_by = floor_of(analysis)
+    return replace(
+        estimate, cycles_range=cycles_range, narrowed_by=narrowed_by, floor_cycles=floor, floor_set_by=set_by
+    )
 
 
 def _bottleneck(analysis: "LaunchAnalysis", busy: Mapping[str, float]) -> str:
     working = analysis.cycles - analysis.overhead
     limit = bottleneck(working, busy, waits_at_barriers(analysis.whole), _NEAR)
     placement = analysis.run.placement
-    if analysis.alone or limit in ("dram", "block-launch"):
+    if limit not in busy and serial_share(analysis) >= _SERIAL:
+        return "serial-section"
+    if analysis.alone or limit in ("dram", "block-launch", "atomics"):
         return limit
     # Idle SMs could take some of the work, and empty places on the SMs could hide some of the latency.
     room = placement.sms * (1 if limit in busy else placement.blocks_per_sm)

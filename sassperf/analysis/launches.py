@@ -5,6 +5,7 @@ from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING
 
+from sassperf.analysis.hold_ups import hold_ups
 from sassperf.analysis.iterations import Iteration, assumptions_in, iteration_of
 from sassperf.analysis.l1_size import l1_for_launch
 from sassperf.analysis.launch_estimates import estimate_launch
@@ -49,7 +50,6 @@ class LaunchAnalysis:
         self._refuse_deadlock(self.result.guesses())
         self._loops = self.result.loops
         self.whole = self.totals_of(None)
-        self._all_cycles = sum(self.whole.sum.tally.stalls)
 
     def _refuse_deadlock(self, guesses: list[Guess]) -> None:
         waits = [address for guess, address, _ in guesses if guess == _native.Guess.deadlock_broken]
@@ -119,7 +119,7 @@ class LaunchAnalysis:
     @cached_property
     def profile(self) -> Mapping[int, InstructionProfile]:
         """By address, for the instructions that run."""
-        return {address: self._profile_of(totals) for address, totals in self.totals.items()}
+        return {at: self._profile_of(totals, self.held.get(at, 0)) for at, totals in self.totals.items()}
 
     @cached_property
     def guesses(self) -> list[Guess]:
@@ -149,9 +149,26 @@ class LaunchAnalysis:
         )
 
     def share_of(self, loop: Loop) -> float:
-        """Of the warps' time, without the loops inside it."""
+        """Of the warps' time and of what holds the launch up, without the loops inside it."""
         totals = self._loops.get(self.run.code.number_of(loop))
-        return totals.own_cycles / self._all_cycles if totals else 0
+        held = 0.0
+        if self.held:
+            inner = (each for each in find_loops(self.owner.kernel) if each.parent == loop.start)
+            held = self._held_in(loop) - sum(map(self._held_in, inner))
+        return held + self._per_cycle * totals.own_cycles if totals else 0
+
+    @cached_property
+    def held(self) -> dict[int, float]:
+        """By address, the share of the launch that waits for it although its own warps do not."""
+        return hold_ups(self)
+
+    def _held_in(self, loop: Loop) -> float:
+        return sum(self.held.get(each.address, 0) for each in loop.instructions)
+
+    @cached_property
+    def _per_cycle(self) -> float:
+        """The share of the launch that one cycle of one warp stands for."""
+        return max(1 - sum(self.held.values()), 1e-9) / sum(self.whole.sum.tally.stalls)
 
     def trips_of(self, loop: Loop) -> float:
         totals = self.totals_of(loop)
@@ -166,7 +183,9 @@ class LaunchAnalysis:
         # Warps that do other work meanwhile take nothing from the time of these.
         cycles, turns = spent / totals.iterations, max(1, round(totals.warps / totals.together))
         if totals.warps == residency.block_warps:
-            cycles *= result.cycles * warps / sum(whole.sum.tally.stalls)
+            # Atomics after the loop take nothing from its time.
+            after = result.draining if self.held and not self._held_in(loop) else 0
+            cycles *= (result.cycles - after) * warps / sum(whole.sum.tally.stalls)
         return iteration_of(self.run, totals, warps, cycles, turns, self.memory_cycles(totals))
 
     def level_of(self, loop: Loop | None) -> MemoryLevel:
@@ -196,15 +215,15 @@ class LaunchAnalysis:
             "dram": at_work * tally.dram_cycles,
         }
 
-    def _profile_of(self, totals: _native.Totals) -> InstructionProfile:
-        tally, scale, whole = totals.tally, self.result.scale, self._all_cycles
+    def _profile_of(self, totals: _native.Totals, held: float) -> InstructionProfile:
+        tally, scale, whole = totals.tally, self.result.scale, 1 / self._per_cycle
         return InstructionProfile(
             executions=scale * tally.executions,
-            share=sum(tally.stalls) / whole,
+            share=held + sum(tally.stalls) / whole,
             stalls={
                 name: each / whole for name, each in zip(STALL_NAMES, tally.stalls, strict=True) if each > 0
             },
-            caused=tally.caused / whole,
+            caused=held + tally.caused / whole,
             wavefronts=scale * totals.wavefronts,
             ideal_wavefronts=scale * totals.ideal_wavefronts,
             lines=scale * totals.lines,

@@ -50,6 +50,14 @@ class Change:
     """The addresses of shared accesses that lose their bank conflicts."""
     coalesced: frozenset[int] = frozenset()
     """The addresses of global accesses whose lanes are laid side by side."""
+    aligned: frozenset[int] = frozenset()
+    """The addresses of global accesses that are moved to the start of a line."""
+    kept: Mapping[int, float] = field(default_factory=dict)
+    """By address: the share of an instruction's runs that remain."""
+    dram_shares: Mapping[int, float] = field(default_factory=dict)
+    """By address: the share of an access's traffic to DRAM that remains."""
+    combined: int = 1
+    """So many atomics on one word become one."""
     blocks_per_sm: int | None = None
     blocks: int | None = None
     """The launch has so many blocks, which behave as the grid's do."""
@@ -65,6 +73,10 @@ class Change:
             {**other.accesses, **self.accesses},
             self.conflict_free | other.conflict_free,
             self.coalesced | other.coalesced,
+            self.aligned | other.aligned,
+            {**other.kept, **self.kept},
+            {**other.dram_shares, **self.dram_shares},
+            max(self.combined, other.combined),
             self.blocks_per_sm or other.blocks_per_sm,
             self.blocks or other.blocks,
             self.memory or other.memory,

@@ -159,12 +159,18 @@ class Run:
         setup.relayout.made_shared = generic
         setup.relayout.conflict_free = {index_of[address] for address in change.conflict_free}
         setup.relayout.coalesced = {index_of[address] for address in change.coalesced}
+        setup.relayout.aligned = {index_of[address] for address in change.aligned}
+        setup.kept = {index_of[address]: share for address, share in change.kept.items()}
+        setup.dram_shares = {index_of[address]: share for address, share in change.dram_shares.items()}
+        setup.contention_share = 1 / change.combined
         setup.blocks_per_sm = change.blocks_per_sm or setup.blocks_per_sm
         setup.blocks = change.blocks or setup.blocks
         if change.memory:
             setup.level = level_of(change.memory)
         setup.relayout.without_retries = change.without_retries
-        relaid = change.without_retries or generic or change.conflict_free or change.coalesced
+        relaid = (
+            change.without_retries or generic or change.conflict_free or change.coalesced or change.aligned
+        )
         return self.interpret(setup) if relaid or change.blocks_per_sm or change.blocks else self.interpreted
 
     def _native_setup(self, constants: Constants) -> _native.LaunchSetup:

@@ -82,7 +82,7 @@ RULES = {
         " Under 5% is a note.",
         "Unroll and start the loads first, load one iteration ahead, or add a stage. More warps are advised"
         " only where the SM has room for them.",
-        "The loop without those waits, but no faster than the loads in flight allow.",
+        "The loop with its waits moved to its end, but no faster than the loads in flight allow.",
         scope="loops",
     ),
     "emulated-mma": Rule(
@@ -194,5 +194,83 @@ RULES = {
         "Let each thread compute a tile of outputs, so that a loaded value is used several times.",
         "A quarter of the loads, as a tile of 4 x 4 needs.",
         scope="loops",
+    ),
+    "scalar-matmul": Rule(
+        "A 16-bit matrix product runs on the FMA pipes",
+        "A loop multiplies FP16 or BF16 values without MMAs, with 32 or more operations for each byte."
+        " It needs a launch.",
+        "Use the tensor cores.",
+        "A quarter of the loop's instructions. A tuned product gains more.",
+        "note",
+        always_shown=True,
+        scope="loops",
+    ),
+    "atomic-contention": Rule(
+        "Many threads' atomics meet on few words",
+        "Atomics take turns at one place in L2, or four or more lanes meet on a word of shared memory."
+        " Where each warp has combined its values already, under 30% is a note.",
+        "Combine values in the warp and the block first, or give each block a copy in shared memory.",
+        "One turn for each block, or in shared memory for each warp.",
+        scope="launch",
+    ),
+    "aliased-store": Rule(
+        "A store that may alias holds up loads",
+        "A sum goes through memory, or loads are repeated or wait for each other behind a store. Code with"
+        " barriers or fences, and volatile accesses, are left out. Under 10% is a note.",
+        "Declare the pointers `__restrict__`, or keep the values in local variables.",
+        "The code without the repeated accesses, and with eight registers' worth of loads in flight.",
+    ),
+    "divergence": Rule(
+        "A warp runs several sides of a branch",
+        "The lanes part at a branch, and two or more sides have code of their own. Under 10% is a note.",
+        "Choose the side by the warp and not by the lane, or sort the work.",
+        "Each side in as few warps as its lanes would fill.",
+        scope="kernel",
+    ),
+    "serial-section": Rule(
+        "One thread works while its block waits",
+        "A single lane runs 80 instructions or more. One that starts copies or waits for a flag is left out."
+        " Under 10% is a note.",
+        "Share the work among the threads, and combine their results by shuffles.",
+        "A 32nd of those instructions, and 40 more to combine the results.",
+        scope="launch",
+    ),
+    "constant-divergence": Rule(
+        "Lanes read different addresses of constant memory",
+        "A constant load is replayed for each different address. Indices that are data count as random.",
+        "Put the table in shared or global memory.",
+        "Loads from shared memory.",
+        scope="kernel",
+    ),
+    "slow-math": Rule(
+        "A precise float function has a cheap form",
+        "The code has precise `powf`, `sinf`, `cosf`, `logf`, `tanhf`, `sqrtf` or division."
+        " Under 10% is a note.",
+        "If the precision allows, multiply for a small power, and use the intrinsics or `--use_fast_math`.",
+        "As many instructions as the intrinsic has.",
+    ),
+    "needless-fence": Rule(
+        "Fences or ordered atomics take much of the time",
+        "The code runs MEMBAR, as `__threadfence` and ordered atomics do. Under 10%, or in a kernel that"
+        " waits for flags, it is a note.",
+        "Use relaxed atomics, and fence once in one thread.",
+        "The code without the fences.",
+        scope="kernel",
+    ),
+    "misaligned-access": Rule(
+        "A warp's access straddles lines",
+        "Lanes lie side by side but reach into one more line than they need. A stencil's neighbours are left"
+        " out. Under 5% is a note.",
+        "Pad headers and pitches to multiples of 128 bytes.",
+        "The same accesses from the start of a line.",
+        scope="launch",
+    ),
+    "repeated-read": Rule(
+        "The same bytes come from DRAM several times",
+        "DRAM delivers 1.4 times the different bytes that are read, or more. Random gathers are left out."
+        " Under 15% is a note.",
+        "Keep a row on the SM between passes, or let blocks that share data run together.",
+        "The same loads, with each byte from DRAM once.",
+        scope="launch",
     ),
 }

@@ -9,7 +9,7 @@ from sassperf.core.profile import Change
 from sassperf.lint.faults import Edited, Relaunched, Rewritten
 from sassperf.lint.regions import LoopRegion, Region
 
-_BEYOND_THE_SM = ("l2", "dram", "block-launch")
+_BEYOND_THE_SM = ("l2", "dram", "atomics", "block-launch")
 
 
 def loop_gain(region: LoopRegion, fix: Edited | Rewritten) -> float:
@@ -35,7 +35,10 @@ def launch_gain(
     if edited:
         # An outer loop's iterations hold its inner loops. The first change to name an instruction stands.
         change = reduce(or_, (fix.change for _, fix in edited))
-        gain += min(cycles - same_work(whole, change), cycles * sum(_most(*each) for each in edited))
+        most = sum(_most(*each) for each in edited)
+        if any(fix.same_traffic for _, fix in edited):
+            most = min(most, headroom(whole))
+        gain += min(cycles - same_work(whole, change), cycles * most)
     scaled = sum(
         share_of(region) * loop_gain(region, fix) / region.loop.steady.iteration.timing.cycles
         for region, fix in fixes
@@ -65,9 +68,7 @@ def share_of(region: Region) -> float:
 
 
 def _most(region: Region, fix: Edited) -> float:
-    """The share of the launch that a limit on the iteration or its traffic leaves to gain."""
-    if fix.same_traffic and region.whole:
-        return headroom(region.whole)
+    """The share of the launch that a limit on the iteration leaves to gain."""
     if not fix.fewest_cycles or region.loop is None:
         return 1.0
     return share_of(region) * max(0.0, 1 - fix.fewest_cycles / region.loop.estimate.cycles_per_iteration)

@@ -109,15 +109,28 @@ def _unit(samples: Iterable[SharedAccess]) -> int:
 
 
 def _paddings(samples: Sequence[SharedAccess]) -> Iterator[Padding]:
-    """A row is as long as the usual distance between lanes in conflict, or failing that a line of banks."""
+    """A row is as long as the lanes' step, as the usual distance between them, or else as a line of banks."""
     unit = _unit(samples)
     distances: Counter[int] = Counter()
     for access in filter(_conflicts, samples):
         distances.update(high - low for low, high in pairwise(sorted(set(_active(access)))))
-    pitches = (pitch for pitch, _ in distances.most_common() if pitch > unit and pitch % unit == 0)
+    rows = Counter(row for access in filter(_conflicts, samples) for row in _rows(access))
+    found = dict.fromkeys(pitch for each in (rows, distances) for pitch, _ in each.most_common())
+    pitches = (pitch for pitch in found if pitch > unit and pitch % unit == 0)
     for pitch in (*islice(pitches, _MOST_PITCHES), LINE_BYTES):
         for extra in range(unit, min(pitch + 1, LINE_BYTES), unit):
             yield Padding(pitch, extra)
+
+
+def _rows(access: SharedAccess) -> Iterator[int]:
+    """Where a bit of the lane's number does not double the step of the bit below, it counts rows."""
+    first, below = access.addresses[0], 0
+    for address in (access.addresses[lane] for lane in (1, 2, 4, 8, 16)):
+        if first is None or address is None:
+            return
+        if address - first != 2 * below:
+            yield address - first
+        below = address - first
 
 
 def _swizzles(samples: Sequence[SharedAccess]) -> Iterator[Swizzle]:

@@ -1,6 +1,6 @@
 """What a rule is given: a loop or the code outside loops, with the views of it that several rules need."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from sassperf.analysis.iterations import Timing
@@ -9,6 +9,7 @@ from sassperf.analysis.launches import LaunchAnalysis
 from sassperf.analysis.loops import LoopAnalysis
 from sassperf.cfg.dependencies import Dependency, dependencies
 from sassperf.cfg.graph import BasicBlock
+from sassperf.cfg.loops import find_loops
 from sassperf.cfg.program import Program, program_of
 from sassperf.core.banks import SharedAccess
 from sassperf.core.profile import InstructionProfile
@@ -17,9 +18,11 @@ from sassperf.isa.instruction import Instruction, Operation
 from sassperf.isa.matrix import matrix_of
 from sassperf.isa.operands import Address
 from sassperf.isa.properties import bytes_per_lane
+from sassperf.lint.faults import reached
 from sassperf.lint.repairs import is_local
 
 GUESSED_LAUNCH = "The launch is a guess: give --warps and --block, or the launch, to be sure"
+_GUESSED_DATA = "This follows from data that was guessed: give the buffers' contents to be sure"
 _FEWEST_ITERATIONS = 3
 
 
@@ -111,6 +114,27 @@ class Region:
     def consumers(self, position: int) -> list[int]:
         return [dependency.consumer for dependency in self.uses[position]]
 
+    def onward(self, starts: Iterable[int], stop: Container[int] = ()) -> set[int]:
+        """These positions, and those of the same iteration that depend on them."""
+
+        def later(position: int) -> Iterator[int]:
+            return (
+                use.consumer for use in self.uses[position] if not use.carried and use.consumer not in stop
+            )
+
+        return reached(starts, later)
+
+    def is_nested(self, position: int) -> bool:
+        """Whether it belongs to a loop inside this one."""
+        return self.instructions[position].address in self._nested
+
+    @cached_property
+    def _nested(self) -> set[int]:
+        inner = (
+            each for each in find_loops(self.kernel) if self.loop and each.parent == self.loop.loop.start
+        )
+        return {instruction.address for each in inner for instruction in each.instructions}
+
     def at(self, positions: Iterable[int]) -> list[Instruction]:
         return [self.instructions[position] for position in sorted(positions)]
 
@@ -182,6 +206,19 @@ class OutsideRegion(Region):
     def ran(self, instruction: Instruction) -> bool:
         counted = self.profile.get(instruction.address)
         return bool(counted and counted.executions)
+
+    @cached_property
+    def executed(self) -> list[Instruction]:
+        """All that the launch runs, in loops too."""
+        return list(filter(self.ran, self.kernel.instructions))
+
+    def by_address(self, addresses: Iterable[int]) -> list[Instruction]:
+        index_of = self.whole.run.code.index_of
+        return [self.kernel.instructions[index_of[each]] for each in sorted(addresses) if each in index_of]
+
+    def data_doubt(self, instructions: Iterable[Instruction]) -> str:
+        guessed = {address for _, address, _ in self.whole.guesses}
+        return "" if guessed.isdisjoint(each.address for each in instructions) else _GUESSED_DATA
 
     def _steps_of(
         self, program: Program, function: BasicBlock | None, callers: frozenset[BasicBlock | None]

@@ -18,6 +18,9 @@ _BOTTLENECKS = {
     "l1": "L1 throughput",
     "l2": "L2 bandwidth",
     "dram": "DRAM bandwidth",
+    "atomics": "contended atomics",
+    "constant-memory": "constant-memory replays",
+    "serial-section": "one thread's serial work",
     "block-launch": "the rate at which blocks start",
     "too-few-blocks": "too few blocks to fill the GPU",
 }

@@ -8,6 +8,7 @@ from running import ROOT, SAMPLES, run
 
 import sassperf
 from sassperf import LintSettings, Options
+from sassperf.lint.catalog import RULES
 
 LAUNCH_RULES = sorted(path.stem for path in (SAMPLES / "lint").glob("*.json"))
 
@@ -15,6 +16,11 @@ LAUNCH_RULES = sorted(path.stem for path in (SAMPLES / "lint").glob("*.json"))
 @cache
 def findings(path):
     return sassperf.lint(SAMPLES / path).findings
+
+
+@cache
+def estimates(rule):
+    return sassperf.estimate(SAMPLES / f"lint/{rule}.json").kernels
 
 
 def of_sample(rule):
@@ -39,15 +45,47 @@ def source_line(finding):
 @pytest.mark.parametrize("rule", LAUNCH_RULES)
 def test_a_rule_warns_on_its_launch_and_not_on_the_twin(rule):
     found = of_sample(rule)
-    assert (found["faulty"].severity, found["faulty"].basis) == ("warning", "launch")
+    assert (found["faulty"].severity, found["faulty"].basis) == (RULES[rule].severity, "launch")
     assert 0.1 < found["faulty"].share < 1
-    assert "clean" not in found
+    assert "clean" not in found or (rule, found["clean"].severity) == ("needless-fence", "note")
 
 
-@pytest.mark.parametrize("rule", ["uncoalesced-access", "partial-wave", "small-blocks"])
+@pytest.mark.parametrize("rule", sorted(set(LAUNCH_RULES) - {"atomic-retry", "low-reuse", "scalar-matmul"}))
 def test_the_gain_is_near_the_distance_to_the_twin(rule):
-    faulty, clean = (each.launch.cycles for each in sassperf.estimate(SAMPLES / f"lint/{rule}.json").kernels)
+    faulty, clean = (each.launch.cycles for each in estimates(rule))
     assert of_sample(rule)["faulty"].share == pytest.approx(1 - clean / faulty, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("rule", "bottleneck", "text"),
+    [
+        ("atomic-contention", "atomics", "atomicAdd"),
+        ("constant-divergence", "constant-memory", "table[n]"),
+        ("serial-section", "serial-section", "most = max"),
+    ],
+)
+def test_the_estimate_and_lint_name_one_cause_on_one_line(rule, bottleneck, text):
+    faulty, clean = estimates(rule)
+    finding = of_sample(rule)["faulty"]
+    assert faulty.launch.bottleneck == bottleneck != clean.launch.bottleneck
+    assert text in source_line(finding)
+    assert faulty.cause.line == finding.line
+
+
+def test_a_loop_that_its_block_waits_for_has_that_time():
+    assert estimates("serial-section")[0].loops[0].share > 0.8
+
+
+def test_the_floor_counts_each_byte_once():
+    faulty, clean = (each.launch for each in estimates("repeated-read"))
+    at_peak = (128 << 20) / 3.35e6 * faulty.clock_mhz
+    assert at_peak < faulty.floor_cycles < 1.3 * at_peak < clean.cycles
+    assert faulty.floor_set_by == "dram"
+
+
+def test_an_aliased_store_is_not_also_called_latency():
+    found = findings("lint/aliased-store.json")
+    assert [each.rule for each in found if each.launch == "faulty"] == ["aliased-store"]
 
 
 def test_an_uncoalesced_access_has_its_use_its_stride_and_its_line():

@@ -8,9 +8,12 @@ from running import ROOT, SAMPLES, loop_listing
 import sassperf
 from samples.lint.gains import gains
 from samples.lint.reference import reference
+from samples.regenerate import Build, listing_of
 from sassperf import LintSettings, Options
 from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.core.banks import SharedAccess
 from sassperf.lint.catalog import RULES
+from sassperf.lint.layouts import cures_for
 from sassperf.lint.regions import LoopRegion
 from sassperf.readers.listing import read_listing
 
@@ -96,6 +99,30 @@ def test_an_indexed_array_is_told_from_a_spill():
     (array,) = findings(loop_listing("LDL R4, [R6+0x8]"), "spill", threshold=0)
     assert "__launch_bounds__" in spill.remedy
     assert "indexed" in array.cause
+
+
+def test_spill_advice_knows_of_register_budgets():
+    listing = loop_listing("USETMAXREG.DEALLOC.CTAPOOL 0x28", "LDL R4, [R1+0x8]")
+    (spill,) = findings(listing, "spill", threshold=0)
+    assert "setmaxnreg gives the warpgroups 40 registers" in spill.remedy
+
+
+def test_padding_is_given_for_the_rows_that_ldmatrix_reads():
+    rows = SharedAccess("matrix", 16, tuple(lane % 16 * 64 + lane // 16 * 16 for lane in range(32)))
+    assert cures_for({0: [rows]})[0].padding == (64, 16)
+
+
+@pytest.mark.parametrize(("index", "wide"), [("int", False), ("size_t", True)])
+def test_a_division_says_when_its_indices_are_64_bit(index, wide, tmp_path):
+    source = tmp_path / "rows.cu"
+    source.write_text(
+        f"__global__ void rows({index}* out, {index} width) {{ {index} sum = 0;\n#pragma unroll 1\n"
+        f"for ({index} i = threadIdx.x; i < 100000; i += 128) sum += i / (width + (i & 7));"
+        " out[threadIdx.x] = sum; }}"
+    )
+    listing = listing_of(Build(source, "sm_90", [], tmp_path / "rows.sass"))
+    (finding,) = findings(listing, "integer-division", parameters={1: 1000})
+    assert ("32-bit indices" in finding.remedy) == wide
 
 
 def test_a_loop_that_leaves_a_group_in_flight_is_serialised_only_where_ptxas_did_it():

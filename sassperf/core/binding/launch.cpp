@@ -26,25 +26,27 @@ i32 checked(const Program& program, i32 loop, i32 least) {
     X(capacity) X(dirty_capacity) X(half_line_cost) X(write_cost) X(kept_write_cost) X(merge_limit) \
     X(atomic_interval) X(float_atomic_interval) X(slices) X(round_trip) X(retry_queueing) X(in_flight_share) \
     X(halves_apart)
-#define SASSPERF_RELAYOUT(X) X(conflict_free) X(coalesced) X(made_shared) X(without_retries)
+#define SASSPERF_RELAYOUT(X) X(conflict_free) X(coalesced) X(aligned) X(made_shared) X(without_retries)
 #define SASSPERF_SETUP(X) \
     X(sms) X(all_sms) X(groups) X(blocks_per_sm) X(l1_lines) X(block_interval) X(slowest_share) X(warm) X(level) \
     X(l2) X(effort) X(keeps_shared_accesses) X(counted) X(instructions) X(coalesced_dram) X(dram_read_bytes) \
-    X(dram_write_bytes) X(blocks) X(relayout)
+    X(dram_write_bytes) X(blocks) X(relayout) X(kept) X(dram_shares) X(contention_share)
 #define SASSPERF_SURVEY(X) \
-    X(counts) X(clusters) X(instructions) X(dram_read_bytes) X(dram_write_bytes) X(atomic_cycles)
+    X(counts) X(clusters) X(instructions) X(dram_read_bytes) X(dram_write_bytes) X(atomic_cycles) \
+    X(contention) X(distinct_bytes)
 #define SASSPERF_ARRIVALS(X) X(warps) X(chance) X(waiting)
 #define SASSPERF_TALLY(X) \
     X(executions) X(caused) X(missed_sectors) X(l2_sectors) X(l2_cycles) X(dram_cycles) X(inbound) X(outbound) \
     X(stalls) X(waited_for)
 #define SASSPERF_TOTALS(X) \
     X(instruction) X(tally) X(lanes) X(addressed) X(wavefronts) X(ideal_wavefronts) X(lines) X(sectors) \
-    X(used_bytes) X(dram_bytes) X(stride) X(descriptor) X(known)
+    X(used_bytes) X(dram_bytes) X(stride) X(descriptor) X(known) X(active_lanes) X(replays) X(address)
 #define SASSPERF_LOOP_TOTALS(X) \
     X(sum) X(iterations) X(own_cycles) X(barrier_cycles) X(entries) X(warps) X(together) X(demand) X(forms)
 #define SASSPERF_EVENT(X) \
     X(cycle) X(warp) X(iteration) X(step) X(stalls) X(waited_for) X(start) X(interval) X(inside)
-#define SASSPERF_RESULT(X) X(cycles) X(last_issue) X(scale) X(instructions) X(loops) X(events) X(goal_warps)
+#define SASSPERF_RESULT(X) X(cycles) X(draining) \
+    X(last_issue) X(scale) X(instructions) X(loops) X(events) X(goal_warps)
 #define SASSPERF_SHARED_KINDS(X) X(load) X(store) X(matrix) X(atomic)
 // clang-format on
 

@@ -163,6 +163,11 @@ u32 Warp::count_lines(Step& step, Access& access) {
         step.sectors = static_cast<u16>(distinct.size());
         return kNoSignal;
     }
+    if (mask && execution.relayout.aligned.contains(step.instruction)) {
+        u64 shift = first % std::bit_floor(std::min<u64>(kLineBytes, bytes * std::popcount(mask)));
+        for (u64& address : access.addresses) address -= shift;
+        first -= shift;
+    }
     Lines lines;
     for_lanes(mask, [&](int lane) {
         if (step.space == Space::global) return lines.add(addresses[lane], bytes);

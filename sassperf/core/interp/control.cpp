@@ -103,6 +103,10 @@ bool Warp::next_block() {
                               : cluster_.slice.tasks[current_.block].size() + (course != Course::approaching);
     work_ += cluster_.cut ? 0 : work;
     cluster_.work += std::max<u64>(work, 1);
+    if (is_recording()) {
+        auto& [runs, lanes] = cluster_.execution.active[current_.block];
+        ++runs, lanes += std::popcount(current_.mask);
+    }
     if (is_recording() && previous_ != kNowhere && !block.recording.streams[number].empty()) {
         // In a divergent warp, what decides whether control jumps is which side runs next.
         Steps& steps = cluster_.execution.steps;

@@ -30,7 +30,7 @@ struct SharedAccess {
 
 // What a what-if changes of the addresses, by instruction, and of the paths.
 struct Relayout {
-    std::set<u32> conflict_free, coalesced, made_shared;
+    std::set<u32> conflict_free, coalesced, aligned, made_shared;
     bool without_retries = false;  // Every compare-and-swap succeeds.
 };
 
@@ -53,6 +53,8 @@ struct Execution {
     Relayout relayout;
     std::unordered_map<u32, i64> strides;  // By instruction, between its first two lanes.
     std::optional<std::vector<SharedAccess>> shared_accesses;
+    // By basic block: its recorded runs, and their lanes.
+    std::vector<std::pair<u64, u64>> active = decltype(active)(program.blocks.size());
 };
 
 struct Block {

@@ -214,10 +214,11 @@ void Footprint::widen_spans(const std::vector<Extent>& extents) {
     }
 }
 
-double Footprint::spanned_bytes() const {
+double Footprint::spanned_bytes(bool written) const {
     std::vector<std::pair<u64, u64>> read;
     for (auto& [instruction, span] : spans) {
-        if (!stores(*program_.instructions[instruction].operation)) read.push_back(span);
+        const Operation& operation = *program_.instructions[instruction].operation;
+        if (stores(operation) == written || operation.is(Semantic::atomic)) read.push_back(span);
     }
     std::ranges::sort(read);
     double total = 0;
@@ -263,7 +264,7 @@ std::map<u32, double> Footprint::busiest_place(double covered, double resident, 
 
 std::array<std::vector<Misses>, 2> Footprint::run(bool twice, double share) {
     struct Held {
-        u8 valid = 0, dirty = 0, seen = 0;
+        u8 valid = 0, dirty = 0, seen = 0, read = 0, written = 0;
         bool present = false;
         u16 fetcher = 0;
         double fetched = -1;
@@ -304,6 +305,11 @@ std::array<std::vector<Misses>, 2> Footprint::run(bool twice, double share) {
             line.present = true;
             distinct_bytes += bytes(touch.sectors & ~line.seen) / times;
             line.seen |= touch.sectors;
+            if (!stores) {
+                u8 wanted = operation.has(Modifier::whole_line) ? 0xF : halves(touch.sectors);
+                distinct_read += bytes(wanted & ~line.read) / times;
+                line.read |= wanted;
+            }
             total.asked_bytes += bytes(halves(touch.sectors));
             if (u8 missing = stores ? 0 : halves(touch.sectors & ~line.valid) & ~line.valid) {
                 if (operation.has(Modifier::whole_line)) missing = 0xF & ~line.valid;
@@ -317,6 +323,8 @@ std::array<std::vector<Misses>, 2> Footprint::run(bool twice, double share) {
             if (!stores && time - line.fetched <= figures_.in_flight_share)
                 total.slow_lines += bytes(halves(touch.sectors)) / kLineBytes;
             if (stores || operation.is(Semantic::atomic)) {
+                distinct_written += bytes(touch.sectors & ~line.written) / times;
+                line.written |= touch.sectors;
                 total.written_bytes += bytes(touch.sectors & ~line.dirty);
                 total.write_cost += cost(line.dirty | touch.sectors) - cost(line.dirty);
                 line.dirty |= touch.sectors;

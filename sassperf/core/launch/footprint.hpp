@@ -57,10 +57,10 @@ public:
 
     // Takes note of the addresses between which accesses lie, for a block whose lines are not followed too.
     void widen_spans(const std::vector<Extent>& extents);
-    double spanned_bytes() const;
+    double spanned_bytes(bool written = false) const;
 
     std::map<u32, std::pair<u64, u64>> spans;  // By instruction.
-    double distinct_bytes = 0;
+    double distinct_bytes = 0, distinct_read = 0, distinct_written = 0;
     std::optional<u32> cut_at;  // The instruction whose lines were too many to follow.
 
 private:

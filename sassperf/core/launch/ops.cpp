@@ -51,6 +51,7 @@ std::vector<Op> ops_of(const Run& run, const Machine& machine, const LaunchSetup
         Op& op =
             ops.emplace_back(decode(machine, instruction, step, product ? &*product : nullptr, setup.level));
         op.removed = is_replaced && !replaced->second;
+        if (auto kept = setup.kept.find(step.instruction); kept != setup.kept.end()) op.kept = kept->second;
         op.cold = !setup.warm;
     }
     std::vector<i64> sizes = sizes_of_code(run, ops);

@@ -171,6 +171,8 @@ void Run::finish(Execution& execution) {
     }
     for_entries([&](Entry& entry) { entry.step = numbers[entry.step]; });
     strides = std::move(execution.strides);
+    for (auto [runs, lanes] : execution.active)
+        active_lanes.push_back(runs ? double(lanes) / double(runs) : kWarpSize);
     shared_accesses = std::move(execution.shared_accesses).value_or(std::vector<SharedAccess>{});
     guesses = execution.unknowns.guesses;
     nest_functions();

@@ -43,6 +43,7 @@ public:
     std::vector<Step> steps;                                    // Those that the streams name.
     std::vector<u64> addresses;  // By step: that of the first active lane, when it was first seen.
     std::unordered_map<u32, i64> strides;
+    std::vector<double> active_lanes;  // By basic block, in a mean run.
     std::vector<SharedAccess> shared_accesses;
     Guesses guesses;
 

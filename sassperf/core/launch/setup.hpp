@@ -34,6 +34,9 @@ struct LaunchSetup {
     std::map<u32, std::optional<Instruction>> replaced;  // By instruction.
     std::map<u32, Step> accesses;                        // Likewise, what its access costs.
     std::map<u32, double> coalesced_dram;                // Likewise, the bytes that DRAM moves for each lane.
+    std::map<u32, float> kept;                           // Likewise, the share of its runs that remain.
+    std::map<u32, double> dram_shares;  // Likewise, the share of its traffic to DRAM that remains.
+    double contention_share = 1;        // Of the turns that atomics take at the busiest place.
 
     // The sets of SMs that each take a cluster, and the clusters that they hold between them.
     u32 places(const Inputs& inputs) const { return std::max(1u, sms / inputs.cluster_blocks()); }

@@ -20,6 +20,9 @@ struct Survey {
     double stretch = 1;            // A profile's instructions over the interpreted ones.
     std::vector<Traffic> traffic;  // By instruction.
     double dram_read_bytes = 0, dram_write_bytes = 0;
+    // At most so many different bytes are read, by halves of lines, and written. Unknown with a profile's
+    // counts.
+    std::optional<std::pair<double, double>> distinct_bytes;
     // By instruction, the cycles of the atomics at the busiest place in L2; and the same if none were
     // retried.
     std::map<u32, double> contention, contention_without_retries;

@@ -151,6 +151,11 @@ void Timer::add_station(u32 rank, double share) {
         station.accrued.at(instruction).dram_cost.fill(bytes);
         station.accrued.at(instruction).slow_lines.fill(bytes / kLineBytes);
     }
+    for (auto [instruction, share] : setup_.dram_shares) {
+        Traffic& traffic = station.accrued.at(instruction);
+        for (size_t wave = 0; wave < 2; ++wave)
+            traffic.dram_cost[wave] *= share, traffic.slow_lines[wave] *= share;
+    }
     for (size_t n = 0; n < ops_.size(); ++n) {
         u32 instruction = run_.steps[n].instruction;
         if (!ops_[n].is_local || setup_.counted.contains(instruction))
@@ -278,7 +283,11 @@ void Timer::move_on(Thread& warp) {
     while (warp.entry != warp.end) {
         while (warp.next_weight->first <= warp.position()) warp.weight = (warp.next_weight++)->second;
         Kind kind = warp.op->kind;
-        if (!warp.op->removed) return;
+        if (Op& op = *warp.op; op.kept < 1 && !op.removed) {
+            if ((op.due += op.kept) >= 1) return void(--op.due);
+        } else if (!op.removed) {
+            return;
+        }
         if (headed_[warp.entry->step] != kNowhere) begin_iteration(warp, headed_[warp.entry->step]);
         if (kind == Kind::barrier_sync || kind == Kind::barrier_arrive) {
             sim::Signal& barrier = sim::BarrierUnit::barrier_of(warp);
@@ -473,6 +482,7 @@ void Timer::simulate() {
 double Timer::atomics_done() const {
     const Survey& survey = *run_.survey;
     double share = setup_.blocks ? double(setup_.blocks) / double(run_.inputs.blocks()) : 1, done = 0;
+    share *= setup_.contention_share;
     std::map<u32, double> runs;
     auto contention = setup_.relayout.without_retries ? survey.contention_without_retries : survey.contention;
     for (const Contended& each : contended_) runs[each.instruction] += each.weight;
@@ -526,7 +536,9 @@ Result Timer::finish(const std::vector<Step>& steps) {
         // The launch ends when its last stores have left the SM.
         double end = static_cast<double>(now_);
         for (const Station& station : stations_) end = std::max(end, station.sm.units.link.outbound_free);
-        result_.cycles = std::max(result_.cycles + end - static_cast<double>(last_issue_), atomics_done());
+        result_.cycles += end - static_cast<double>(last_issue_);
+        result_.draining = std::max(0.0, atomics_done() - result_.cycles);
+        result_.cycles += result_.draining;
         double size = run_.inputs.cluster_blocks();
         double clusters = setup_.blocks ? double(setup_.blocks) / size : double(run_.survey->clusters);
         result_.scale = run_.survey->mean_length * clusters * size / std::max(instructions_, 1.0);

@@ -26,7 +26,10 @@ struct Totals {
     Tally tally;
     double lanes = 0, addressed = 0, wavefronts = 0, ideal_wavefronts = 0, lines = 0, sectors = 0,
            used_bytes = 0;
-    double dram_bytes = 0;  // Of the whole grid.
+    double dram_bytes = 0;    // Of the whole grid.
+    double active_lanes = 0;  // In a mean run, whatever its guard.
+    double replays = 0;       // Of constant loads, one for each further address.
+    u64 address = 0;          // One that its first active lane has.
     std::optional<i64> stride;
     i64 descriptor = -1;
     bool known = true;
@@ -59,8 +62,9 @@ struct Event {
 
 // For a goal, all figures are those of one iteration of each of its warps.
 struct Result {
-    double cycles = 0;  // From the first block's start to the last one's end.
-    double scale = 1;   // The grid's work over the busiest SM's.
+    double cycles = 0;    // From the first block's start to the last one's end.
+    double scale = 1;     // The grid's work over the busiest SM's.
+    double draining = 0;  // Those of the cycles in which only atomics are still under way.
     Cycle last_issue = 0;
     std::vector<Totals> instructions;
     std::map<i32, LoopTotals> loops;  // Those that run; kNowhere is the whole kernel.

@@ -77,6 +77,9 @@ void add_totals(const Run& run, const Constants& constants, const std::vector<St
             result.instructions.push_back({step.instruction});
         Totals& total = result.instructions.back();
         add(total, step, op);
+        total.active_lanes = run.active_lanes[program.block_of[step.instruction]];
+        total.replays += times * std::max(0, op.addresses - 1);
+        if (!total.address && step.addressed) total.address = run.addresses[number];
         total.dram_bytes = op.traffic ? op.traffic->dram_bytes : 0;
         total.descriptor = std::max(total.descriptor, step.descriptor);
         total.known &= step.known;

@@ -126,6 +126,8 @@ void add_traffic(const Program& program, const Inputs& inputs, const LaunchSetup
     }
     bool all_cached = setup.warm && footprint.distinct_bytes / covered <= setup.l2.capacity;
     extrapolate(program, setup, followed, misses, all_cached, result);
+    result.distinct_bytes = {std::min(footprint.distinct_read / covered, footprint.spanned_bytes()),
+                             std::min(footprint.distinct_written / covered, footprint.spanned_bytes(true))};
     result.contention = footprint.busiest_place(covered, wave / clusters, true);
     result.contention_without_retries = footprint.busiest_place(covered, wave / clusters, false);
     for (auto [instruction, cycles] : result.contention) result.atomic_cycles += cycles;

@@ -373,6 +373,7 @@ Op decode(const Machine& machine, const Instruction& instruction, const Step& st
     } else if (timing.unit == Unit::lookup) {
         op.kind = Kind::lookup;
         op.read_latency = kQueuedReadLatency;
+        op.addresses = step.sectors;
         op.interval *= std::max<i64>(1, step.sectors);
         op.latency += machine.constants.constant_replay * std::max(0, step.sectors - 1);
     } else {

@@ -19,6 +19,7 @@ public:
         auto count = [&](double& total, i64 cycles) { total += times * static_cast<double>(cycles); };
         count(issue_, 1 + op.freeze);
         count(fetch_, op.fetch);
+        if (op.addresses > 1) count(replayed_, op.interval);
         if (op.kind == Kind::special || op.kind == Kind::lookup)
             return count(op.kind == Kind::special ? special_ : lookup_, op.interval);
         if (op.kind == Kind::async_mma) {
@@ -68,6 +69,7 @@ public:
                 {"fetch", fetch_},
                 {"special", special_},
                 {"lookup", lookup_},
+                {"replayed", replayed_},
                 {"async_tensor", async_tensor_},
                 {"shared", shared_},
                 {"l1", l1_},
@@ -91,8 +93,8 @@ public:
 private:
     const Constants& constants_;
     double group_size_, pair_share_;
-    double issue_ = 0, fetch_ = 0, special_ = 0, lookup_ = 0, async_tensor_ = 0, shared_ = 0, l1_ = 0,
-           queue_ = 0, accept_ = 0;
+    double issue_ = 0, fetch_ = 0, special_ = 0, lookup_ = 0, replayed_ = 0, async_tensor_ = 0, shared_ = 0,
+           l1_ = 0, queue_ = 0, accept_ = 0;
     double remote_ = 0, l2_loads_ = 0, l2_stores_ = 0, tensor_ = 0, counted_ = 0, both_fma_ = 0;
     std::array<double, kPipes> pipes_{};
     std::array<double, kMostRegisterBanks> banks_{};

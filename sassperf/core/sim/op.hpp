@@ -91,8 +91,10 @@ struct Op {
     Pipe pipe = kNoPipe, other_pipe = kNoPipe;
     bool needs_both = false;  // It takes both pipes, not whichever is free.
     bool is_matrix = false, passes_barrier = false;
-    bool cold = false;     // Its line of code, or of constants, may not be on the SM yet.
-    bool removed = false;  // By a what-if.
+    bool cold = false;          // Its line of code, or of constants, may not be on the SM yet.
+    u16 addresses = 0;          // The different ones of a constant load.
+    bool removed = false;       // By a what-if,
+    float kept = 1, due = 0.5;  // which may also keep only a share of its runs.
 
     // The control word, and what a jump adds to it.
     bool yields = false;

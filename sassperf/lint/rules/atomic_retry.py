@@ -55,6 +55,7 @@ def find(region: OutsideRegion) -> Iterator[Fault]:
             "native" if native else "other",
             worst=retry.swap,
             bound=native is None,
+            explained_by=("atomic-contention",) * shared,
         )
 
 

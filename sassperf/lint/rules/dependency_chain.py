@@ -41,7 +41,13 @@ def find(region: LoopRegion) -> Iterator[Fault]:
         remedy + region.more_warps,
         Rewritten(fixed, _CHAINS),
         doubt=region.warps_doubt,
-        explained_by=("exposed-latency", "integer-division", "uncoalesced-access"),
+        explained_by=(
+            "exposed-latency",
+            "integer-division",
+            "uncoalesced-access",
+            "serial-section",
+            "slow-math",
+        ),
     )
 
 

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from sassperf.core.banks import SECTOR_BYTES
+from sassperf.core.profile import Change
 from sassperf.core.steps import Step
 from sassperf.isa.effects import effects_of
-from sassperf.isa.instruction import Operation
+from sassperf.isa.instruction import INSTRUCTION_BYTES, SCOREBOARDS, Operation
 from sassperf.isa.operands import Immediate
 from sassperf.isa.properties import opcodes
-from sassperf.lint.editing import Edit, control_of, edit_at, with_text, without_scoreboards
+from sassperf.lint.editing import Edit, control_of, edit_at, with_control, with_text, without_scoreboards
 from sassperf.lint.faults import Edited, Fault, reached
 from sassperf.lint.regions import LoopRegion
 from sassperf.words import plural
@@ -57,17 +58,42 @@ def find(region: LoopRegion) -> Iterator[Fault]:
         remedy = f"Unroll the loop {_UNROLLED} times and start all loads before the first use"
     else:
         remedy = "Load the next iteration's values before using these (or use cp.async)"
+    stores = region.positions(*opcodes("store") & opcodes("global"))
+    if stores and any("CONSTANT" not in region.operation(n).modifiers for n in loads):
+        remedy += ", by hand or with __restrict__, since no load may pass a store that could alias it"
     # Loaded ahead, the values need no wait, but the iterations in flight can be no shorter than their way.
     rounds = max(Counter(instructions).values())  # More than one in an inner loop.
     yield Fault(
         instructions,
         cause,
         remedy + region.more_warps,
-        Edited(edit_at(region.iterations, region.gpu, edits), fewest_cycles=rounds * latency / depth),
+        Edited(
+            _awaited_after(region, edit_at(region.iterations, region.gpu, edits), loads),
+            fewest_cycles=rounds * latency / depth,
+            same_traffic=True,
+        ),
         least_gain=_WORTH_THE_REGISTERS,
         doubt=region.warps_doubt or _registers_doubt(region, depth * registers),
-        explained_by=("uncoalesced-access", "low-reuse"),
+        explained_by=("uncoalesced-access", "low-reuse", "aliased-store", "serial-section"),
     )
+
+
+def _awaited_after(region: LoopRegion, change: Change, loads: list[int]) -> Change:
+    """What follows the loop must still wait for the data, on a scoreboard that the loop has no use for."""
+    body, after = region.loop.loop.instructions, region.loop.loop.end + INSTRUCTION_BYTES
+    used = [control_of(Step(change.replaced.get(each.address) or each)).wait_mask for each in body]
+    free = [each for each in range(SCOREBOARDS) if not any(mask >> each & 1 for mask in used)]
+    if not (free and region.whole and after in region.profile):
+        return change
+    following = Step(region.kernel.instructions[region.whole.run.code.index_of[after]])
+    steps = [
+        with_control(following, wait_mask=control_of(following).wait_mask | 1 << free[-1]),
+        *(
+            with_control(Step(change.replaced.get(each.address) or each), write_scoreboard=free[-1])
+            for each in region.at(loads)
+        ),
+    ]
+    return Change({step.instruction.address: step.instruction for step in steps}) | change
 
 
 def _mostly_waits(region: LoopRegion) -> bool:

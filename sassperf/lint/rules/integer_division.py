@@ -6,7 +6,7 @@ twice. The reciprocal may be outside the loop. The 64-bit sequence is a subrouti
 
 from collections.abc import Iterator
 
-from sassperf.isa.instruction import Instruction, Operation
+from sassperf.isa.instruction import INSTRUCTION_BYTES, Instruction, Operation
 from sassperf.isa.properties import opcodes
 from sassperf.lint.editing import remove
 from sassperf.lint.faults import Edited, Fault, reached
@@ -16,6 +16,7 @@ from sassperf.words import plural
 
 _CORRECTIONS = 2
 _FIXES = opcodes("quotient_correction")
+_PAST_THE_CALL = 20 * INSTRUCTION_BYTES
 _WIDE_PRODUCTS = 4
 """What a 64-bit multiplication by a reciprocal takes."""
 
@@ -33,14 +34,27 @@ def find(region: Region) -> Iterator[Fault]:
             [n for n in call if _is_high_product(region.operation(n))][-_WIDE_PRODUCTS:]
         )
     places = region.at([*quotients, *(call.start for call in calls)])
-    kind = "64-bit" if calls else "Integer"
+    wide = bool(calls) or _has_wide_path(region, places)
+    kind, first = (
+        ("64-bit", "Use 32-bit indices (not size_t or int64_t) where they fit, make")
+        if wide
+        else ("Integer", "Make")
+    )
     yield Fault(
         places,
         f"{kind} division or remainder by a variable, {plural(len(places), 'time')}{region.each_time}",
-        "Make the divisor a compile-time constant or a power of two, pass a multiplier and shift computed on"
-        " the host (cutlass::FastDivmod), or step the quotient and remainder with the loop",
+        f"{first} the divisor a compile-time constant or a power of two, pass a multiplier and shift computed"
+        " on the host (cutlass::FastDivmod), or step the quotient and remainder with the loop",
         Edited(remove(region.iterations, region.gpu, region.at(spared - set(quotients)))),
     )
+
+
+def _has_wide_path(region: Region, quotients: list[Instruction]) -> bool:
+    """A 64-bit division is a 32-bit one where its operands fit, behind a branch around the call."""
+    code = region.kernel.instructions
+    wide = any(_starts_division(each.operation) and "U64" in each.operation.modifiers for each in code)
+    calls = [each.address for each in code if wide and each.operation.opcode in opcodes("call")]
+    return any(0 < each.address - call <= _PAST_THE_CALL for each in quotients for call in calls)
 
 
 def _is_high_product(operation: Operation) -> bool:

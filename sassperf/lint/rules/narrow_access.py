@@ -42,7 +42,7 @@ def find(region: Region) -> Iterator[Fault]:
             "Access a thread's neighbouring elements as one aligned vector (float4, int4, half2)",
             Edited(_merged(region, runs)),
             "neighbours",
-            explained_by=("uncoalesced-access",) * apart,
+            explained_by=("serial-section", *("uncoalesced-access",) * apart),
         )
     if small_runs:
         # This fix moves the lanes' addresses. A launch can only be timed without the other accesses' bytes.

@@ -29,7 +29,14 @@ def find(region: Region) -> Iterator[Fault]:
         f" {taken} wavefronts where {needed} would do"
     )
     change = Change(conflict_free=frozenset(each.address for each in accesses))
-    yield Fault(list(accesses), cause, partial(_remedy, region), Edited(change), doubt=region.shape_doubt)
+    yield Fault(
+        list(accesses),
+        cause,
+        partial(_remedy, region),
+        Edited(change),
+        doubt=region.shape_doubt,
+        explained_by=("atomic-contention",),
+    )
 
 
 def _remedy(region: Region) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sassperf.core.steps import Step
-from sassperf.isa.operands import ZERO, Address
+from sassperf.isa.operands import ZERO, Address, Immediate
 from sassperf.isa.properties import STACK_POINTER, opcodes
 from sassperf.lint.faults import Edited, Fault
 from sassperf.lint.regions import Region
@@ -34,6 +34,12 @@ def find(region: Region) -> Iterator[Fault]:
         remedy = f"Allow more registers (__launch_bounds__, -maxrregcount), or {fewer}"
         if registers == region.gpu.limits.registers_per_thread:
             remedy, least_gain = f"A thread can have no more registers, so {fewer}", _WORTH_A_SMALLER_TILE
+        elif budgets := _budgets(region):
+            remedy = (
+                f"setmaxnreg gives the warpgroups {' and '.join(map(str, budgets))} registers: raise the"
+                f" budget of the one that spills at the others' expense, or {fewer}"
+            )
+            cause = f"Registers spill: {traffic}"
     yield Fault(
         [step.instruction for step in steps],
         cause,
@@ -42,6 +48,13 @@ def find(region: Region) -> Iterator[Fault]:
         kind,
         least_gain=least_gain,
     )
+
+
+def _budgets(region: Region) -> list[int | float]:
+    """With these, the launch bounds decide only the sum."""
+    setting = (each.operation for each in region.kernel.instructions)
+    operands = (each.operands for each in setting if each.opcode in opcodes("register_budget"))
+    return sorted({one.value for each in operands for one in each if isinstance(one, Immediate)})
 
 
 def _is_indexed(step: Step) -> bool:

@@ -1,0 +1,59 @@
+"""Time that the warps' own stalls do not show: a block waits for one thread, or the GPU for atomics."""
+
+from typing import TYPE_CHECKING
+
+from sassperf.core import _native
+from sassperf.isa.properties import opcodes
+
+if TYPE_CHECKING:
+    from sassperf.analysis.launches import LaunchAnalysis
+
+_ONE_LANE = 1.5
+_NOTABLE = 0.25
+_FOR_OTHERS = opcodes("tensor_load", "tensor_store", "bulk_load", "bulk_store", "mma", "sleep")
+
+
+def serial_code(launch: "LaunchAnalysis") -> list[int]:
+    """The addresses that a single lane runs, unless it starts copies or products, or waits for a flag."""
+    alone = {address for address, each in launch.totals.items() if each.active_lanes <= _ONE_LANE}
+    code, guesses = launch.owner.kernel.instructions, launch.guesses
+    polls = any(guess == _native.Guess.polling_succeeds and at in alone for guess, at, _ in guesses)
+    serves = any(code[launch.totals[at].instruction].operation.opcode in _FOR_OTHERS for at in alone)
+    return [] if polls or serves or launch.owner.residency.block == (1, 1, 1) else sorted(alone)
+
+
+def serial_share(launch: "LaunchAnalysis") -> float:
+    """Of a block's life, that in which its other warps wait for the serial code or have left."""
+    own, warps = sum(_spent(launch, serial_code(launch)).values()), launch.owner.residency.block_warps
+    resident = min(launch.run.placement.blocks_per_sm, max(1, launch.blocks / launch.run.placement.sms))
+    spent = sum(launch.whole.sum.tally.stalls)
+    places = max(spent, (launch.result.cycles - launch.result.draining) * resident * warps)
+    return min(own * warps, own + launch.whole.barrier_cycles + places - spent) / places
+
+
+def contention(launch: "LaunchAnalysis") -> dict[int, float]:
+    """By address, the cycles for which atomics take turns at the busiest place in L2."""
+    code = launch.owner.kernel.instructions
+    turns = {code[index].address: cycles for index, cycles in launch.run.survey.contention.items()}
+    return {address: cycles for address, cycles in turns.items() if cycles and address in launch.totals}
+
+
+def hold_ups(launch: "LaunchAnalysis") -> dict[int, float]:
+    """By address, the shares of the launch that go to these causes. The warps' time shares out the rest."""
+    draining = launch.result.draining / max(launch.result.cycles, 1)
+    held = _spread(draining, contention(launch)) if draining >= _NOTABLE else {}
+    spent = _spent(launch, serial_code(launch))
+    shown, share = sum(spent.values()) / sum(launch.whole.sum.tally.stalls), serial_share(launch)
+    if share - shown >= _NOTABLE:
+        for address, more in _spread((1 - sum(held.values())) * (share - shown) / (1 - shown), spent).items():
+            held[address] = held.get(address, 0) + more
+    return held
+
+
+def _spent(launch: "LaunchAnalysis", addresses: list[int]) -> dict[int, float]:
+    return {address: sum(launch.totals[address].tally.stalls) for address in addresses}
+
+
+def _spread(share: float, weights: dict[int, float]) -> dict[int, float]:
+    total = sum(weights.values())
+    return {address: share * weight / total for address, weight in weights.items()}
