@@ -16,6 +16,7 @@ from sassperf.lint.catalog import RULES
 from sassperf.lint.layouts import cures_for
 from sassperf.lint.regions import LoopRegion
 from sassperf.readers.listing import read_listing
+from sassperf.readers.tools import find_tools
 
 
 def findings(source, rule, threshold=0.02, **options):
@@ -112,13 +113,14 @@ def test_padding_is_given_for_the_rows_that_ldmatrix_reads():
     assert cures_for({0: [rows]})[0].padding == (64, 16)
 
 
+@pytest.mark.skipif(not find_tools("nvcc"), reason="needs nvcc")
 @pytest.mark.parametrize(("index", "wide"), [("int", False), ("size_t", True)])
 def test_a_division_says_when_its_indices_are_64_bit(index, wide, tmp_path):
     source = tmp_path / "rows.cu"
     source.write_text(
         f"__global__ void rows({index}* out, {index} width) {{ {index} sum = 0;\n#pragma unroll 1\n"
         f"for ({index} i = threadIdx.x; i < 100000; i += 128) sum += i / (width + (i & 7));"
-        " out[threadIdx.x] = sum; }}"
+        " out[threadIdx.x] = sum; }"
     )
     listing = listing_of(Build(source, "sm_90", [], tmp_path / "rows.sass"))
     (finding,) = findings(listing, "integer-division", parameters={1: 1000})

@@ -36,11 +36,11 @@ def find(region: Region) -> Iterator[Fault]:
         f"{plural(sum(map(len, batches)), 'load')} run one after the other": early,
     }
     yield Fault(
-        region.at({*rewritten, *reloaded, *(n for batch in batches for n in batch)}),
+        region.at({*(rewritten or stores), *reloaded, *(n for batch in batches for n in batch)}),
         "A store may alias the loads, so " + ", and ".join(text for text, found in parts.items() if found),
         "Declare the pointers __restrict__, or keep such values in local variables: load before the first"
         " store, and store a sum after its loop",
-        Edited(edit_at(region.iterations, region.gpu, edits), same_traffic=True),
+        Edited(edit_at(region.iterations, region.gpu, edits), same_traffic=not rewritten),
         worst=region.instructions[min(rewritten or stores)],
         least_gain=_WORTH_IT,
         explained_by=("uncoalesced-access",) * (not rewritten),

@@ -24,6 +24,14 @@ _WORTH_CUTTING = 0.05
 _WORTH_REGRIDDING = 0.15
 _WORTH_SPLITTING = 0.25
 _SPLIT = "Divide the work into more blocks: smaller blocks or tiles, or a split of the reduction (split-K)"
+_LATENCIES = (
+    "exposed-latency",
+    "dependency-chain",
+    "aliased-store",
+    "needless-fence",
+    "serial-section",
+    "instruction-cache",
+)
 
 
 def find(region: OutsideRegion) -> Iterator[Fault]:
@@ -55,7 +63,7 @@ def _too_few(region: OutsideRegion, blocks: int, wave: int) -> Iterator[Fault]:
         more = blocks * min(sms // blocks, _MOST_SPLIT)
     elif wave >= _THIN * blocks:
         cause = f"The {blocks} blocks give an SM one of the {launch.blocks_per_sm} that it can hold"
-        more, symptom_of = blocks * _THIN, ("exposed-latency", "dependency-chain")
+        more, symptom_of = blocks * _THIN, _LATENCIES
     elif blocks < wave and _leaves_idle(blocks, min(sms, wave)):
         more = min(sms, wave)
     else:
