@@ -123,7 +123,7 @@ def test_a_division_says_when_its_indices_are_64_bit(index, wide, tmp_path):
         " out[threadIdx.x] = sum; }"
     )
     listing = listing_of(Build(source, "sm_90", [], tmp_path / "rows.sass"))
-    (finding,) = findings(listing, "integer-division", parameters={1: 1000})
+    (finding,) = findings(listing, "integer-division", parameters={0x218: 1000})
     assert ("32-bit indices" in finding.remedy) == wide
 
 
