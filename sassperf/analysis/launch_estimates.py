@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sassperf.analysis.arithmetic import count_arithmetic
+from sassperf.analysis.arithmetic import Arithmetic, count_arithmetic
 from sassperf.analysis.bounds import bottleneck, loads_of
 from sassperf.analysis.checks import why_unusable
 from sassperf.analysis.floors import floor_of
@@ -40,8 +40,11 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
     busy["block-launch"] = 0 if analysis.alone else analysis.blocks * run.block_interval(run.constants)
     sms = 1 if analysis.alone else gpu.chip.sms
     tensor = loads.ncu_tensor * result.scale / sms / cycles
-    sag = gpu.constants.tensor_clock_sag * max(0, tensor - _SAGS_FROM) / (1 - _SAGS_FROM)
-    clock = run.clock_mhz * (1 - sag * (run.clock_mhz < gpu.chip.clock_mhz))
+    arithmetic = count_arithmetic(run, analysis.whole, result.scale)
+    # Power follows the work done, and mma.sync fills the pipe at a part of its peak.
+    working = min(tensor, arithmetic.cycles_at_peak / sms / cycles)
+    sag = gpu.constants.tensor_clock_sag * max(0, working - _SAGS_FROM) / (1 - _SAGS_FROM)
+    clock = run.clock_mhz * (1 - sag * run.has_tensor_clock)
     microseconds = cycles / clock
     limit = _bottleneck(analysis, busy)
     traffic = _traffic(analysis, busy, microseconds)
@@ -68,7 +71,7 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
         outside_loops=round(max(0.0, 1 - sum(map(analysis.share_of, analysis.loops))), 4),
         overhead_cycles=analysis.overhead,
         traffic=traffic,
-        roofline=_roofline(analysis, microseconds, clock),
+        roofline=_roofline(analysis, arithmetic, microseconds, clock),
         cycles_range=None,
         assumptions=_assumptions(analysis),
         measured=launch.measured,
@@ -122,8 +125,9 @@ def _traffic(
     )
 
 
-def _roofline(analysis: "LaunchAnalysis", microseconds: float, clock: float) -> Roofline | None:
-    arithmetic = count_arithmetic(analysis.run, analysis.whole, analysis.result.scale)
+def _roofline(
+    analysis: "LaunchAnalysis", arithmetic: Arithmetic, microseconds: float, clock: float
+) -> Roofline | None:
     if not arithmetic.kind or not arithmetic.cycles_at_peak:
         return None
     chip, survey = analysis.gpu.chip, analysis.run.survey

@@ -144,11 +144,15 @@ class Semantic(enum.Enum):
 
     mma = 69
 
-    other_memory = 70
+    tmem_access = 70
 
-    fence = 71
+    tmem_copy = 71
 
-    sleep = 72
+    other_memory = 72
+
+    fence = 73
+
+    sleep = 74
 
 class Modifier(enum.Enum):
     wide = 0
@@ -269,7 +273,9 @@ class Modifier(enum.Enum):
 
     bitwise_and = 58
 
-    unsupported = 59
+    four_rows = 59
+
+    unsupported = 60
 
 class Special(enum.Enum):
     unknown = 0

@@ -41,7 +41,7 @@ inline void (*check_for_interrupt)() = [] {};
     X(load) X(store) X(atomic) X(async_copy) X(barrier) X(cluster_arrive) X(cluster_wait) \
     X(mbarrier_init) X(mbarrier_try) X(mbarrier_arrive) X(mbarrier_other) X(copy_arrive) X(mma_commit) \
     X(tensor_load) X(tensor_store) X(bulk_load) X(bulk_store) X(bulk_move) X(steal_work) \
-    X(mma) X(other_memory) X(fence) X(sleep)
+    X(mma) X(tmem_access) X(tmem_copy) X(other_memory) X(fence) X(sleep)
 
 #define SASSPERF_MODIFIERS(X) \
     X(wide) X(wide_product) X(high) X(is_unsigned) X(is_signed) X(extended) X(left) X(wrap) X(plain_move) \
@@ -51,7 +51,7 @@ inline void (*check_for_interrupt)() = [] {};
     X(maximum) X(sum) X(uniform_file) X(adds_first) X(arrive_only) X(no_arrival) X(counted_arrival) \
     X(no_bytes) X(one_byte) X(completes_bytes) X(multicast) X(past_l1) X(last_use) X(evict_first) \
     X(matrix_rows) X(merges_lanes) X(no_result) X(floating) X(whole_line) X(swaps) X(remote) X(paired) \
-    X(one_try) X(exchanges) X(bitwise_and) X(unsupported)
+    X(one_try) X(exchanges) X(bitwise_and) X(four_rows) X(unsupported)
 
 #define SASSPERF_SPECIALS(X) \
     X(unknown) X(zero) X(thread_x) X(thread_y) X(thread_z) X(block_x) X(block_y) X(block_z) X(lane) \

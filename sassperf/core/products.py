@@ -7,13 +7,14 @@ from sassperf.core.banks import LINE_BYTES
 from sassperf.core.setup import Tcgen05Shape
 from sassperf.isa.instruction import Operation
 from sassperf.isa.matrix import Matrix, matrix_of
-from sassperf.isa.operands import Name, RegisterOperand
+from sassperf.isa.operands import Descriptor, Name, RegisterOperand
 from sassperf.machine.model import Gpu
 
 _USUAL_TCGEN05 = Tcgen05Shape(128, 256)
 _ACCUMULATOR_COLUMNS = 8
 """A wgmma reads and writes its accumulators in steps of this many columns."""
 _STREAM_BITS = 48
+_TCGEN05_ROW_BYTES = 32
 _WARP_PRODUCT = _native.Product()
 
 
@@ -47,9 +48,14 @@ def _asynchronous(operation: Operation, matrix: Matrix, gpu: Gpu) -> _native.Pro
     interval = max(product.counted, product.wavefronts)
     if not product.by_warpgroup:
         # Fewer rows leave tensor cores idle, and save time only where a pair of blocks splits the columns.
-        product.interval = max(interval, matrix.n // (4 if matrix.paired and matrix.m <= 128 else 2))
+        arithmetic = max(product.counted, matrix.n // (4 if matrix.paired and matrix.m <= 128 else 2))
+        product.interval = max(interval, arithmetic)
         timing = gpu.timing_of(operation)
-        product.latency = product.interval + (timing.latency if timing else 0)
+        # The arithmetic starts once A has been read.
+        a_is_shared = any(isinstance(a, Descriptor) and a.kind == "gdesc" for a in operation.operands[:1])
+        rows = matrix.m // (2 if matrix.paired else 1)
+        alone = max(product.interval, arithmetic + a_is_shared * rows * _TCGEN05_ROW_BYTES // LINE_BYTES)
+        product.latency = alone + (timing.latency if timing else 0)
         return product
     a_in_registers = any(isinstance(operand, RegisterOperand) for operand in operation.operands[1:2])
     product.interval = max(interval, constants.wgmma_least_interval)

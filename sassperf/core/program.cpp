@@ -5,6 +5,11 @@
 
 namespace sassperf {
 
+bool Program::publishes_map(const Operation& operation) const {
+    return copies_tensors && operation.is(Semantic::atomic) && operation.has(Modifier::exchanges) &&
+           is_global_access(operation) && operation.bytes == 4 && operation.last_result().place == kZero;
+}
+
 bool is_global_access(const Operation& operation) {
     switch (operation.semantic) {
         case Semantic::tensor_load:
@@ -42,6 +47,7 @@ Program::Program(std::vector<Instruction> code, std::vector<BasicBlock> graph, s
             for (const Operand& source : operation.sources)
                 maps_shared |=
                     source.kind == OperandKind::special && source.value == i64(Special::shared_window);
+            copies_tensors |= operation.is(Semantic::tensor_load, Semantic::tensor_store);
             steals_work |= operation.is(Semantic::steal_work);
             block.has_tensor_work |= operation.semantic == Semantic::mma;
             block.has_trap |= operation.semantic == Semantic::trap;

@@ -91,9 +91,13 @@ public:
     std::vector<std::vector<i32>> loop_blocks;
     std::vector<i32> block_of;  // By instruction.
     // A run is counted in one vector: first each basic block's executions, then each global access's lanes.
+    // A kernel builds a tensor map in shared memory, and a warp exchanges its words into global memory.
+    bool publishes_map(const Operation& operation) const;
+
     std::vector<u32> counter_of;  // By instruction, for those accesses.
     size_t counters = 0;
     bool maps_shared = false;  // It reaches shared memory by generic addresses.
+    bool copies_tensors = false;
     bool steals_work = false;  // Its clusters take over those that have not started.
 
 private:

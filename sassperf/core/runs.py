@@ -81,14 +81,18 @@ class Run:
         return self.interpret(setup)
 
     @cached_property
-    def clock_mhz(self) -> int:
-        """Matrix instructions lower it as soon as they run, unless they are FP64's."""
+    def has_tensor_clock(self) -> bool:
+        """Matrix instructions lower the clock as soon as they run, unless they are FP64's."""
         chip, counts = self.gpu.chip, self.survey.counts
         blocks = (block for block in self.program.blocks if counts[block.order] and block.has(MATRIX_OPCODES))
         operations = (each.operation for block in blocks for each in block.instructions)
         shapes = (matrix_of(each) for each in operations if each.opcode in MATRIX_OPCODES)
-        slowed = chip.tensor_clock_mhz and any(each is None or each.input_type != "f64" for each in shapes)
-        return min(chip.tensor_clock_mhz or 0, chip.clock_mhz) if slowed else chip.clock_mhz
+        applies = chip.tensor_clock_mhz is not None and chip.tensor_clock_mhz <= chip.clock_mhz
+        return applies and any(each is None or each.input_type != "f64" for each in shapes)
+
+    @property
+    def clock_mhz(self) -> int:
+        return (self.has_tensor_clock and self.gpu.chip.tensor_clock_mhz) or self.gpu.chip.clock_mhz
 
     @cached_property
     def constants(self) -> Constants:

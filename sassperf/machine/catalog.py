@@ -93,7 +93,7 @@ def device_gpu(device: Device) -> Gpu:
     chip = {
         "sms": device.sms,
         "clock_mhz": device.clock_mhz,
-        "tensor_clock_mhz": device.clock_mhz,
+        "tensor_clock_mhz": None,
         "l2_bytes": device.l2_bytes or base.chip.l2_bytes,
         "dram_gb_per_s": device.dram_gb_per_s or base.chip.dram_gb_per_s,
         "cluster_groups": base.chip.cluster_groups if device.sms == base.chip.sms else (),

@@ -112,7 +112,7 @@ class Chip:
     dram_gb_per_s: float | None = None
     """The data sheet's peak. What loads reach of it is `Constants.dram_bytes_per_cycle`."""
     tensor_clock_mhz: int | None = None
-    """The clock while the tensor cores are at work, where that is lower."""
+    """The clock while the tensor cores are at work, from which `tensor_clock_sag` starts. None holds it."""
     least_l2_clock_mhz: int | None = None
     """L2's clock follows the SM's down to this."""
 

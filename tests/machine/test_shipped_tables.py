@@ -76,9 +76,8 @@ def test_intervals_and_peaks_give_the_data_sheets_rate(product, mnemonic, terafl
     gpu, instruction = load_gpu(product), operation(mnemonic)
     matrix = matrix_of(instruction)
     assert matrix.macs * gpu.constants.schedulers / gpu.timing_of(instruction).interval == gpu.peak_of(matrix)
-    assert 2 * gpu.peak_of(matrix) * gpu.chip.sms * gpu.chip.clock_mhz / 1e6 == pytest.approx(
-        teraflops, rel=0.02
-    )
+    rated_mhz = product_rows()[gpu.name].clock_mhz
+    assert 2 * gpu.peak_of(matrix) * gpu.chip.sms * rated_mhz / 1e6 == pytest.approx(teraflops, rel=0.02)
 
 
 def test_every_product_reaches_most_of_its_data_sheets_bandwidth():

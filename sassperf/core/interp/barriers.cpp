@@ -7,9 +7,16 @@ namespace {
 constexpr u32 kWarpgroupWarps = 4;
 // An mbarrier holds its count negated, in twenty bits above the lowest.
 constexpr u32 kCountRange = 1 << 20;
-constexpr u32 kResponseBytes = 16;  // Of a request for another cluster's work.
+constexpr u32 kResponseBytes = 16;    // Of a request for another cluster's work.
+constexpr u32 kReservedBytes = 1024;  // Of shared memory, before the kernel's own.
 
 using Mbarrier = Synchronisation::Mbarrier;
+
+bool allocates_in_pairs(const Program& program) {
+    return std::ranges::any_of(program.instructions, [](const Instruction& each) {
+        return each.operation->is(Semantic::succeed) && each.operation->has(Modifier::paired);
+    });
+}
 
 }  // namespace
 
@@ -89,7 +96,9 @@ bool Warp::await_phase(Step& step, u32 address, const Value& operand, Mask mask)
     u32 signal = kNoSignal;
     try_failed_ = false;
     if (!barrier || operand.taint.within(mask).flags & kAnyData) {
-        unknowns_.guess(Guess::stages_assumed, program_.instructions[step.instruction].address);
+        // The driver sets up those by which a pair of blocks agrees on its tensor memory.
+        if (barrier || (address & kOffsetInBlock) >= kReservedBytes || !allocates_in_pairs(program_))
+            unknowns_.guess(Guess::stages_assumed, program_.instructions[step.instruction].address);
     } else if (barrier->parity != operand[first_lane(mask)] >> 31) {
         signal = barrier->completed;
     } else if (std::exchange(released_, false)) {
@@ -111,8 +120,12 @@ bool Warp::observe_mbarrier(Step& step, Mask mask) {
     int lane = first_lane(mask);
     bool placed = mask && operation.address().kind != OperandKind::none && !(access.flags & (kData | kUnset));
     u32 own = placed ? own_address(access.first()) : kNoSignal;
-    arrival_parity_.reset();
-    if (mask && operation.is(Semantic::mbarrier_try)) return await_phase(step, own, operand, mask);
+    std::optional<u32> own_phase = std::exchange(arrival_parity_, {});
+    if (mask && operation.is(Semantic::mbarrier_try)) {
+        // Copies and products take time, in which other warps see the phase that this one may go on to end.
+        if (own_phase == operand[lane] >> 31) return false;
+        return await_phase(step, own, operand, mask);
+    }
     if (!placed || operation.is(Semantic::mbarrier_other)) {
         try_failed_ = false;
     } else if (steals) {

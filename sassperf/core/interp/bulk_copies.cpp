@@ -11,56 +11,88 @@ constexpr u32 kMapStrides = 3, kMapStrideTops = 7, kMapSizes = 8, kMapFirstBox =
               kMapBytes = 16;
 constexpr u32 kStrideUnit = 16;
 constexpr u32 kMapMode = 2, kMapTypeShift = 7;
-constexpr std::array<u32, 11> kElementBytes{1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2};  // By type.
+// By type. FP4 and FP6 may be padded in shared memory, but what they move and report is packed.
+constexpr std::array<u32, 14> kElementBits{8, 16, 32, 32, 64, 64, 16, 32, 32, 64, 16, 4, 4, 6};
+constexpr u32 kGatheredRows = 4;
 
 }  // namespace
 
-// Notes the bytes, rows and extent of a tensor copy, if its map is among the parameters.
+void Warp::publish_map(u32 instruction) {
+    const Operation& operation = *program_.instructions[instruction].operation;
+    Access access = access_of(instruction, operation.address(), Space::global, registers.active);
+    Value words = registers.plain(operation.last_source());
+    if (access.flags) return cluster_.map_words.clear();
+    for_lanes(registers.active, [&](int lane) {
+        if (words.taint.within(1u << lane) || registers.guard_taint) {
+            cluster_.map_words.erase(access.addresses[lane]);
+        } else {
+            cluster_.map_words[access.addresses[lane]] = words[lane];
+        }
+    });
+}
+
+// Of a map that is among the parameters, or that this cluster has made.
+std::optional<u32> Warp::map_word(u64 address) const {
+    if (address >> 32 == kParameterWindow) {
+        auto [word, taint] = inputs_.constant(0, static_cast<u32>(address));
+        return taint ? std::nullopt : std::optional(word);
+    }
+    auto found = cluster_.map_words.find(address);
+    return found == cluster_.map_words.end() ? std::nullopt : std::optional(found->second);
+}
+
+// Notes the bytes, rows and extents of a tensor copy, if its map is known.
 void Warp::observe_box(Step& step, const Operation& operation, int lane) {
     Access map = access_of(step.instruction, operation.address(1), Space::global, 1u << lane);
-    if (map.flags || map.first() >> 32 != kParameterWindow) return;
+    if (map.flags) return;
     std::array<u32, kMapBytes + 1> words;
     for (u32 n = 0; n < words.size(); ++n) {
-        auto [word, taint] = inputs_.constant(0, static_cast<u32>(map.first()) + 4 * n);
-        if (taint && n < kMapBytes) return;
-        words[n] = taint ? 0 : word;
+        std::optional<u32> word = map_word(map.first() + 4 * n);
+        if (!word && n < kMapBytes) return;
+        words[n] = word.value_or(0);
     }
-    u32 rank = std::min<u32>(operation.dimensions, 5), bytes = words[kMapBytes];
+    u32 rank = std::min<u32>(operation.dimensions, 5), type = words[kMapMode] >> kMapTypeShift & 0xF;
     auto box = [&](u32 n) -> i64 {
         return 1 + (n ? words[kMapOtherBoxes] >> 8 * (n - 1) & 0xFF : words[kMapFirstBox] >> 24);
     };
+    i64 elements = 1, bytes = words[kMapBytes];
+    for (u32 n = 0; n < rank; ++n) elements *= box(n);
     // Libraries pass only a map's first 64 bytes, so the size of the box is worked out where it can be.
-    u32 type = words[kMapMode] >> kMapTypeShift & 0xF;
-    if (type < kElementBytes.size() && !operation.has(Modifier::unsupported) && (words[0] || words[1])) {
-        bytes = kElementBytes[type];
-        for (u32 n = 0; n < rank; ++n) bytes *= static_cast<u32>(box(n));
-    }
-    if (!bytes || bytes > kOffsetInBlock) return;
-    step.amount = bytes;
+    if (type < kElementBits.size() && !operation.has(Modifier::unsupported) && (words[0] || words[1]))
+        bytes = elements * kElementBits[type] / 8;
+    // A gather or a scatter moves a box of one row for each of four coordinates.
+    u32 boxes = operation.has(Modifier::four_rows) ? kGatheredRows : 1;
+    if (!bytes || boxes * bytes > kOffsetInBlock) return;
+    step.amount = static_cast<u32>(boxes * bytes);
     if (operation.has(Modifier::unsupported)) return;
-    i64 element = bytes;
-    for (u32 n = 0; n < rank; ++n) element = std::max<i64>(1, element / box(n));
+    i64 bits = std::max<i64>(1, 8 * bytes / elements);
     // Each row is a request of its own, however short.
-    step.lines = static_cast<decltype(step.lines)>(bytes / std::min<i64>(element * box(0), kLineBytes));
+    step.lines =
+        static_cast<decltype(step.lines)>(step.amount / std::clamp<i64>(bits * box(0) / 8, 1, kLineBytes));
     if (cluster_.watch != Watch::global_memory) return;
-    const Operand& operands = operation.address();
-    u32 first_coordinate = operation.semantic == Semantic::tensor_load ? 2 : 1;
-    Extent extent(u64{words[1]} << 32 | words[0], 0, step.instruction, cluster_.instructions, block.rank);
-    for (u32 n = 0; n < rank; ++n) {
-        // What lies outside the tensor is filled in, and not read.
-        i64 coordinate = static_cast<i32>(registers.peek(nth(operands.uniform, first_coordinate + n))[lane]);
-        i64 begin = std::max<i64>(coordinate, 0),
-            end = std::min<i64>(coordinate + box(n), i64{words[kMapSizes + n]} + 1);
-        if (end <= begin) return;
-        i64 stride =
-            n ? (i64{words[kMapStrideTops] >> 4 * (n - 1) & 0xF} << 32 | words[kMapStrides + n - 1]) *
-                    kStrideUnit
-              : element;
-        extent.address += static_cast<u64>(begin) * static_cast<u64>(stride);
-        if (n) extent.repeat({stride, static_cast<u64>(end - begin), 0});
-        if (!n) extent.bytes = static_cast<u32>((end - begin) * element);
-    }
-    cluster_.extents.push_back(extent);
+    Place coordinates = nth(operation.address().uniform, operation.is(Semantic::tensor_load) ? 2 : 1);
+    auto add_extent = [&](u32 row) {
+        Extent extent(u64{words[1]} << 32 | words[0], 0, step.instruction, cluster_.instructions, block.rank);
+        for (u32 n = 0; n < rank; ++n) {
+            // What lies outside the tensor is filled in, and not read.
+            i64 coordinate = static_cast<i32>(registers.peek(nth(coordinates, n ? n + row : 0))[lane]);
+            i64 begin = std::max<i64>(coordinate, 0),
+                end = std::min<i64>(coordinate + box(n), i64{words[kMapSizes + n]} + 1);
+            if (end <= begin) return;
+            if (!n) {
+                extent.address += static_cast<u64>(begin * bits / 8);
+                extent.bytes = static_cast<u32>(((end - begin) * bits + 7) / 8);
+                continue;
+            }
+            i64 stride =
+                (i64{words[kMapStrideTops] >> 4 * (n - 1) & 0xF} << 32 | words[kMapStrides + n - 1]) *
+                kStrideUnit;
+            extent.address += static_cast<u64>(begin) * static_cast<u64>(stride);
+            extent.repeat({stride, static_cast<u64>(end - begin), 0});
+        }
+        cluster_.extents.push_back(extent);
+    };
+    for (u32 row = 0; row < boxes; ++row) add_extent(row);
 }
 
 void Warp::observe_copy(Step& step, Mask mask) {

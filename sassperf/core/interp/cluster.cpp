@@ -64,6 +64,7 @@ void Cluster::reset(u64 own_number, i32 entry, std::optional<u32> alone) {
     execution.unknowns.contents.begin_cluster(number);
     extents.clear();
     tickets.clear();
+    map_words.clear();
     watchers_.clear();
     counts.assign(execution.program.counters, 0);
     log.on = cut = deadlocked = false;

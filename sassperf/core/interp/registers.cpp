@@ -320,6 +320,8 @@ bool Registers::evaluate(const Operation& operation) {
         }
         case Semantic::succeed:
             write_predicate(operation.result(0), kAllLanes);
+            // Tensor memory is granted from its first column.
+            if (operation.results.size() > 1) write(operation.result(1), 0);
             return true;
         default:
             return evaluate_integer(operation) || evaluate_across_lanes(operation);

@@ -18,7 +18,7 @@ bool is_observed(const Operation& operation, Watch watch, bool synchronised) {
         operation.is_barrier() || operation.uses_mbarrier() || operation.is_bulk_copy() || reports;
     if (watch == Watch::everything) {
         return synchronises || operation.space != Space::none ||
-               operation.is(read_special, shuffle, mma, other_memory, fence, sleep);
+               operation.is(read_special, shuffle, mma, tmem_access, tmem_copy, other_memory, fence, sleep);
     }
     return (watch == Watch::global_memory && is_global_access(operation)) || (synchronised && synchronises);
 }
@@ -198,7 +198,7 @@ void visit(const Program& program, i32 number, Places after, const Scope& scope,
         if (operation.space == Space::shared || operation.semantic == Semantic::async_copy) {
             evaluate |= unsynchronised && operation.writes_memory();
         } else if (operation.writes_memory()) {
-            evaluate |= (memory_places(operation) & needs.all).any();
+            evaluate |= (memory_places(operation) & needs.all).any() || program.publishes_map(operation);
             evaluate |= unsynchronised && is_global_access(operation) && scope.memory == Memory::updated;
             evaluate |= unsynchronised && operation.space == Space::generic && operation.is(Semantic::store);
         }
@@ -220,7 +220,8 @@ void visit(const Program& program, i32 number, Places after, const Scope& scope,
                 read[kSharedPlace] ||
                 (program.maps_shared && operation.space == Space::generic && operation.is(Semantic::load));
             slice.floats[n] = operation.is_float_arithmetic();
-            slice.draws_tickets |= operation.semantic == Semantic::atomic && operation.space != Space::shared;
+            slice.draws_tickets |= operation.semantic == Semantic::atomic &&
+                                   operation.space != Space::shared && !program.publishes_map(operation);
             slice.reads_global |= operation.semantic == Semantic::load && is_global_access(operation);
             slice.reads_shared |= read[kSharedPlace];
         }

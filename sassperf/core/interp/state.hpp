@@ -79,6 +79,7 @@ struct ClusterState {
     std::vector<Block> blocks;
     Synchronisation sync;
     std::map<std::pair<u64, u32>, u64> tickets;  // How many each rank has drawn from each counter.
+    std::unordered_map<u64, u32> map_words;      // By address, of the tensor maps that it has made.
     Log log;
     std::vector<Extent> extents;
     std::vector<double> counts;  // As Program::counters has them, skipped iterations included.

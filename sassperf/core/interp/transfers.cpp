@@ -39,6 +39,7 @@ void Warp::evaluate(const Slice::Task& task) {
             done = !operation.has(Modifier::matrix_rows) && load(instruction);
             break;
         case Semantic::atomic:
+            if (program_.publishes_map(operation)) publish_map(instruction);
             // Blocks that draw in a loop run at once, so the counter is not as the blocks before have left
             // it.
             done = frames.back().loop != kNowhere ? draw_ticket(instruction) || update(instruction)

@@ -127,6 +127,8 @@ private:
 
     // bulk_copies.cpp
     void observe_copy(Step& step, Mask mask);
+    void publish_map(u32 instruction);
+    std::optional<u32> map_word(u64 address) const;
     void observe_box(Step& step, const Operation& operation, int lane);
     void complete_copy(Step& step, const Operation& operation, Mask mask);
 

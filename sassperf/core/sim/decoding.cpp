@@ -110,6 +110,24 @@ struct Decoder {
         op.stream = product->stream;
     }
 
+    // The table's interval is for each register.
+    void tmem_access() {
+        i64 registers = std::ssize(registers_written(operation));
+        for (const Slot& slot : operation.slots) registers += std::ssize(slot.registers);
+        op.kind = Kind::tmem_access;
+        op.interval *= step.lanes ? std::max<i64>(1, registers) : 1;
+        op.read_latency = kMemoryReadLatency + op.interval;
+        op.latency += op.interval;
+    }
+
+    // A copy from shared to tensor memory waits in the products' queue, and reads the banks as they do.
+    void tmem_copy() {
+        Product copy{.asynchronous = true, .paired = operation.has(Modifier::paired)};
+        copy.wavefronts = copy.interval = timing.interval;
+        copy.latency = timing.interval + timing.latency;
+        async_mma(&copy);
+    }
+
     // False if the step is no barrier, wait or bulk copy.
     bool synchronisation() {
         if (!step.lanes) return false;
@@ -364,6 +382,10 @@ Op decode(const Machine& machine, const Instruction& instruction, const Step& st
     Decoder decoder{machine.constants, timing, operation, step, level, op};
     if (operation.semantic == Semantic::mma && (!product || product->asynchronous)) {
         decoder.async_mma(product);
+    } else if (operation.is(Semantic::tmem_access)) {
+        decoder.tmem_access();
+    } else if (operation.is(Semantic::tmem_copy)) {
+        decoder.tmem_copy();
     } else if (decoder.synchronisation()) {
     } else if (timing.unit == Unit::memory) {
         decoder.memory();
@@ -385,7 +407,7 @@ Op decode(const Machine& machine, const Instruction& instruction, const Step& st
         op.interval = std::max<i64>(1, rounded(static_cast<double>(period) * machine.gigahertz));
     }
     op.wait_mask &= (1 << kScoreboards) - 1;
-    if (step.lanes && op.kind != Kind::async_mma) {
+    if (step.lanes && op.kind != Kind::async_mma && op.kind != Kind::tmem_access) {
         op.reads = reads_of(operation, machine.constants.register_banks, op.is_matrix ? op.interval : 0);
     }
     decoder.control_flow();

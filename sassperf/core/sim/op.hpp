@@ -15,7 +15,8 @@ constexpr Cycle kNever = Cycle{1} << 60;
 // What the scheduler does with an instruction. `fixed` is arithmetic, on a pipe of the scheduler's own.
 #define SASSPERF_KINDS(X) \
     X(fixed) X(special) X(lookup) X(memory) X(async_mma) X(barrier_sync) X(barrier_arrive) X(scoreboard_wait) \
-    X(mma_wait) X(mma_commit) X(mbarrier_wait) X(bulk_copy) X(mbarrier_arrive) X(cluster_wait) X(fence) X(sleep)
+    X(mma_wait) X(mma_commit) X(mbarrier_wait) X(bulk_copy) X(mbarrier_arrive) X(cluster_wait) X(fence) X(sleep) \
+    X(tmem_access)
 
 // Why a warp does not issue, under Nsight Compute's names.
 #define SASSPERF_STALLS(X) \

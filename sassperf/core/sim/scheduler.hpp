@@ -108,6 +108,15 @@ private:
         return reason;
     }
 
+    static Signal* signal_of(const Warp& warp) { return warp.block->cluster->signal(warp.entry->data); }
+
+    // A try answers through its scoreboard, so the warp goes on until it needs the answer.
+    static bool looks_ahead(const Warp& warp) {
+        i32 board = warp.op->write_scoreboard;
+        return board >= 0 && !warp.scoreboards[board].awaited && warp.entry + 1 != warp.end &&
+               !(warp.ops[warp.entry[1].step].wait_mask >> board & 1);
+    }
+
     // Why the warp cannot issue. Sets when it is worth asking again.
     Stall hold(Warp& warp, Cycle now) {
         Op& op = *warp.op;
@@ -122,7 +131,13 @@ private:
                 return until(warp, ready, Stall::no_instruction);
         }
         for (u32 mask = op.wait_mask; mask; mask &= mask - 1) {
-            const Scoreboard& board = warp.scoreboards[std::countr_zero(mask)];
+            Scoreboard& board = warp.scoreboards[std::countr_zero(mask)];
+            if (board.awaited) {
+                Cycle given = given_at(warp, board.awaited);
+                if (given == kNever) return until(warp, kNever, Stall::long_scoreboard);
+                Op* cause = std::exchange(board.awaited, nullptr)->last;
+                board.release(now, given + board.attempt->latency, Stall::long_scoreboard, cause);
+            }
             if (board.unresolved) return until(warp, kNever, board.reason);
             if (board.clear_at <= now) continue;
             warp.waited_for = board.holder;
@@ -157,6 +172,9 @@ private:
             case Kind::special:
                 time = special_.accepts_at();
                 break;
+            case Kind::tmem_access:
+                time = tensor_memory_.accepts_at();
+                break;
             case Kind::lookup:
                 time = units_.lookup.accepts_at();
                 break;
@@ -179,11 +197,11 @@ private:
                 break;
             }
             case Kind::mbarrier_wait:
-                time = given_at(warp);
+                if (!looks_ahead(warp)) time = given_at(warp, signal_of(warp));
                 reason = Stall::long_scoreboard;
                 break;
             case Kind::cluster_wait:
-                time = std::min(kNever, given_at(warp) + constants_.cluster_barrier_latency);
+                time = std::min(kNever, given_at(warp, signal_of(warp)) + constants_.cluster_barrier_latency);
                 reason = Stall::barrier;
                 break;
             case Kind::bulk_copy:
@@ -246,6 +264,9 @@ private:
                     special_delay_ - std::floor(special_delay_) + units_.tensor.special_delay(now);
                 start = special_.start(now + late, op.interval + static_cast<i64>(special_delay_));
                 break;
+            case Kind::tmem_access:
+                start = tensor_memory_.start(now, op.interval);
+                break;
             case Kind::lookup:
                 start = units_.lookup.start(now, op.interval);
                 break;
@@ -255,6 +276,11 @@ private:
             case Kind::barrier_sync:
             case Kind::barrier_arrive:
                 units_.barriers.arrive(warp, op, now);
+                break;
+            case Kind::mbarrier_wait:
+                if (!looks_ahead(warp)) break;
+                warp.scoreboards[op.write_scoreboard].awaited = signal_of(warp);
+                warp.scoreboards[op.write_scoreboard].attempt = &op;
                 break;
             case Kind::mma_commit:
                 give(*warp.block, warp.entry->data, &op, now, units_.tensor.done, false);
@@ -286,6 +312,7 @@ private:
     Queue& queue_;
     std::array<Cycle, kPipes> pipes_{};  // When each is free.
     InOrderUnit special_;
+    InOrderUnit tensor_memory_{constants_.memory_queue_depth, 0};  // Its own quarter of the lanes.
     double special_delay_ = 0;
     Cycle rotated_ = 0, scalar_tensor_free_ = 0, thaw_ = 0;
     Warp* current_ = nullptr;

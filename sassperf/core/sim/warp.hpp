@@ -8,6 +8,7 @@
 
 namespace sassperf::sim {
 
+struct Signal;
 struct Warp;
 
 // A counter of the instructions in flight that name it.
@@ -16,7 +17,9 @@ struct Scoreboard {
     std::vector<Cycle> releases;  // In order.
     Cycle clear_at = 0;
     Stall reason = Stall::short_scoreboard;
-    Op* holder = nullptr;  // The instruction that releases it last.
+    Op* holder = nullptr;       // The instruction that releases it last.
+    Signal* awaited = nullptr;  // By a try of an mbarrier that the warp has gone past,
+    Op* attempt = nullptr;      // which is this one.
 
     void expect(Stall why) {
         ++unresolved;
@@ -174,8 +177,7 @@ inline void give(Block& block, u32 first, Op* op, Cycle now, Cycle time, bool fr
 }
 
 // When the signal that a warp waits for is given. If that is not known yet, the warp will be woken.
-inline Cycle given_at(Warp& warp) {
-    Signal* signal = warp.block->cluster->signal(warp.entry->data);
+inline Cycle given_at(Warp& warp, Signal* signal) {
     if (!signal) return 0;
     if (signal->missing <= 0) {
         warp.waited_for = signal->last;

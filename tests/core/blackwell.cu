@@ -1,0 +1,143 @@
+// Kernels that use tcgen05, cluster launch control and TMA's newer modes.
+struct alignas(64) Map { char bytes[128]; };
+#define KERNEL extern "C" __global__ void
+#define MAP const __grid_constant__ Map
+#define ASM(...) asm volatile(__VA_ARGS__ : "memory")
+
+extern __shared__ __align__(1024) char memory[];
+constexpr unsigned kTile = 128 * 64 * 2, kStages = 4, kLeader = 0xFEFFFFFF;
+
+__device__ unsigned at(unsigned offset) { return __cvta_generic_to_shared(memory) + offset; }
+__device__ void init(unsigned barrier, int count) { ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(count)); }
+__device__ void expect(unsigned barrier, int bytes) {
+  ASM("mbarrier.arrive.expect_tx.shared::cluster.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes));
+}
+__device__ void wait(unsigned barrier, int phase) {
+  ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }" ::"r"(barrier), "r"(phase & 1));
+}
+__device__ void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+__device__ void load(unsigned to, const void* map, int x, int y, unsigned barrier) {
+  ASM("cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
+      "l"(map), "r"(x), "r"(y), "r"(barrier));
+}
+__device__ void commit_to_pair(unsigned barrier) {
+  ASM("tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%0], %1;" ::"r"(barrier),
+      "h"((short)3));
+}
+
+// C = A B' in BF16. A pair of blocks makes a tile of 256 x 256, and then takes over one that has not started.
+KERNEL __cluster_dims__(2) __launch_bounds__(128) gemm(MAP a, MAP b, float* c, int n, int k) {
+  const unsigned full = at(2 * kStages * kTile), empty = full + 8 * kStages, done = empty + 8 * kStages;
+  const unsigned answered = done + 8, answer = done + 16, slot = done + 32, rank = blockIdx.x % 2;
+  if (threadIdx.x == 0) {
+    for (int stage = 0; stage < kStages; ++stage) init(full + 8 * stage, 2), init(empty + 8 * stage, 1);
+    init(done, 1), init(answered, 1);
+  }
+  if (threadIdx.x < 32) ASM("tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [%0], 256;" ::"r"(slot));
+  sync_cluster();
+  const unsigned sums = *(unsigned*)(memory + slot - at(0));
+  for (unsigned pair = blockIdx.x / 2, tile = 0, found = 1; found; ++tile) {
+    const int row = pair / (n / 256) * 256 + 128 * rank, column = pair % (n / 256) * 256, steps = k / 64;
+    if (threadIdx.x == 0) {
+#pragma unroll 1
+      for (unsigned step = 0, count = tile * steps; step < steps; ++step, ++count) {
+        const unsigned stage = count % kStages, barrier = (full + 8 * stage) & kLeader;
+        wait(empty + 8 * stage, count / kStages + 1);
+        expect(barrier, 2 * kTile);
+        for (int side = 0; side < 2; ++side)
+          ASM("cp.async.bulk.tensor.2d.cta_group::2.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::
+              "r"(at((2 * stage + side) * kTile)), "l"(side ? &b : &a), "r"(64 * step), "r"(side ? column + 128 * rank : row), "r"(barrier));
+      }
+    } else if (threadIdx.x == 32 && rank == 0) {
+#pragma unroll 1
+      for (unsigned step = 0, count = tile * steps; step < steps; ++step, ++count) {
+        const unsigned stage = count % kStages, shape = 1 << 4 | 1 << 7 | 1 << 10 | 256 / 8 << 17 | 256 / 16 << 24;
+        const unsigned long long left = 2ull << 61 | 1ull << 46 | 64ull << 32 | at(2 * stage * kTile) >> 4;
+        wait(full + 8 * stage, count / kStages);
+        for (int part = 0; part < 4; ++part)
+          ASM("{ .reg .pred p; setp.ne.u32 p, %4, 0; tcgen05.mma.cta_group::2.kind::f16 [%0], %1, %2, %3, p; }" ::"r"(sums),
+              "l"(left + 2 * part), "l"(left + kTile / 16 + 2 * part), "r"(shape), "r"(step + part));
+        commit_to_pair(empty + 8 * stage);
+      }
+      commit_to_pair(done);
+    } else if (threadIdx.x == 64) {
+      expect(answered, 16);
+      if (rank == 0)
+        ASM("clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.multicast::cluster::all.b128 [%0], [%1];" ::
+            "r"(answer), "r"(answered));
+    }
+    __syncwarp();
+    wait(done, tile);
+    for (int part = 0; part < 256; part += 4) {
+      float4 four;
+      asm volatile("tcgen05.ld.sync.aligned.32x32b.x4.b32 {%0, %1, %2, %3}, [%4]; tcgen05.wait::ld.sync.aligned;"
+                   : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w) : "r"(sums + (threadIdx.x / 32 << 21) + part));
+      *(float4*)(c + (row + threadIdx.x) * n + column + part) = four;
+    }
+    wait(answered, tile);
+    asm volatile("{ .reg .b128 r; .reg .pred p; ld.shared.b128 r, [%2]; clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 p, r;"
+                 "selp.u32 %1, 1, 0, p; @p clusterlaunchcontrol.query_cancel.get_first_ctaid::x.b32.b128 %0, r; }"
+                 : "+r"(pair), "=r"(found) : "r"(answer) : "memory");
+    pair /= 2;
+    sync_cluster();
+  }
+  if (threadIdx.x < 32) ASM("tcgen05.dealloc.cta_group::2.sync.aligned.b32 %0, 256;" ::"r"(sums));
+}
+
+// Each block streams its own boxes of 64 rows. One thread ends every phase, and all warps wait for each.
+__device__ void stream(const void* map, int steps, int bytes) {
+  const unsigned barrier = at(kTile);
+  if (threadIdx.x == 0) init(barrier, 1);
+  __syncthreads();
+#pragma unroll 2
+  for (int step = 0; step < steps; ++step) {
+    if (threadIdx.x == 0) expect(barrier, bytes), load(at(0), map, 0, 64 * (blockIdx.x * steps + step), barrier);
+    wait(barrier, step);
+  }
+}
+
+KERNEL given_map(MAP map, int steps, int bytes) { stream(&map, steps, bytes); }
+
+// Rows of 128 elements of this type, by `tensormap.replace`'s numbers.
+template <int type, int bits>
+__device__ void with_own_map(char* data, Map* maps, int steps) {
+  const unsigned draft = at(kTile + 128);
+  Map* map = maps + blockIdx.x;
+  if (threadIdx.x < 32) {
+    ASM("st.shared.u32 [%0], 0;" ::"r"(draft + 4 * threadIdx.x));
+    __syncwarp();
+#define SET(field, rest, ...) ASM("tensormap.replace.tile." field " [%0], " rest ";" ::"r"(draft), __VA_ARGS__)
+#define WORD ".shared::cta.b1024.b32"
+    if (threadIdx.x == 0) {
+      SET("global_address.shared::cta.b1024.b64", "%1", "l"(data));
+      SET("global_stride.shared::cta.b1024.b64", "0, %1", "l"(16ull * bits));
+      SET("rank" WORD, "%1", "r"(1));
+      SET("elemtype" WORD, "%1", "n"(type));
+      SET("box_dim" WORD, "0, %1", "r"(128));
+      SET("box_dim" WORD, "1, %1", "r"(64));
+      SET("global_dim" WORD, "0, %1", "r"(128));
+      SET("global_dim" WORD, "1, %1", "r"(64 * steps * gridDim.x));
+    }
+    __syncwarp();
+    ASM("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;" ::"l"(map), "r"(draft));
+    ASM("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(map));
+  }
+  stream(map, steps, 64 * 16 * bits);
+}
+
+KERNEL own_map_16(char* data, Map* maps, int steps) { with_own_map<6, 16>(data, maps, steps); }
+KERNEL own_map_6(char* data, Map* maps, int steps) { with_own_map<15, 6>(data, maps, steps); }
+KERNEL own_map_4(char* data, Map* maps, int steps) { with_own_map<13, 4>(data, maps, steps); }
+
+// Four rows of 256 bytes at a time, which lie far apart.
+KERNEL gather(MAP map, int steps) {
+  const unsigned barrier = at(kTile), apart = gridDim.x * steps;
+  if (threadIdx.x) return;
+  init(barrier, 1);
+  for (int step = 0, row = blockIdx.x * steps; step < steps; ++step, ++row) {
+    expect(barrier, 4 * 256);
+    ASM("cp.async.bulk.tensor.2d.shared::cta.global.tile::gather4.mbarrier::complete_tx::bytes [%0], [%1, {0, %2, %3, %4, %5}], [%6];" ::
+        "r"(at(0)), "l"(&map), "r"(row), "r"(row + apart), "r"(row + 2 * apart), "r"(row + 3 * apart), "r"(barrier));
+    wait(barrier, step);
+  }
+}

@@ -1,0 +1,117 @@
+"""tcgen05, cluster launch control and TMA's newer modes, in code as nvcc builds it."""
+
+import csv
+import shutil
+import subprocess
+from pathlib import Path
+from statistics import median
+
+import pytest
+from building import kernel, loop
+from running import ROOT
+
+import sassperf
+from sassperf import Buffer, Launch, Options, tensor_map
+from sassperf.core.products import product_of
+from sassperf.isa.matrix import matrix_of
+from sassperf.machine.catalog import load_gpu
+from sassperf.readers.operations import parse_operation
+from sassperf.readers.tools import find_tools
+
+BLOCKS, STEPS = 148, 32
+
+
+@pytest.fixture(scope="module")
+def launched(tmp_path_factory):
+    if not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))):
+        pytest.skip("needs nvcc")
+    cubin, source = tmp_path_factory.mktemp("build") / "k.cubin", Path(__file__).with_name("blackwell.cu")
+    subprocess.run([find_tools("nvcc")[0], "-arch=sm_100a", "-cubin", source, "-o", cubin], check=True)
+
+    def launched(name, blocks, *parameters, cluster=1, caches="cold"):
+        launch = Launch((blocks, 1, 1), (128, 1, 1), (cluster, 1, 1), 140_000, parameters=parameters)
+        estimate = (
+            sassperf.load(cubin, Options(gpu="b200", caches=caches, kernel=f"^{name}$"))
+            .estimate(launch)
+            .launch
+        )
+        assert {each.code for each in estimate.assumptions} <= {"slow-path-cold"}
+        return estimate
+
+    return launched
+
+
+def gemm(launched, m, n, k, caches="cold"):
+    a, b = (tensor_map("bfloat16", (rows, k), (128, 64), 128) for rows in (m, n))
+    return launched("gemm", m * n // (128 * 256), a, b, Buffer(4 * m * n), n, k, cluster=2, caches=caches)
+
+
+def test_clusters_that_take_over_others_do_each_tile_once(launched):
+    m, n, k = 4096, 4096, 1024
+    estimate = gemm(launched, m, n, k)
+    assert estimate.roofline.flops == pytest.approx(2 * m * n * k, rel=0.01)
+    assert estimate.dram_read_bytes == pytest.approx(2 * (m + n) * k, rel=0.02)
+    # 256 tiles on 74 pairs of SMs.
+    assert estimate.cycles == pytest.approx(4 * gemm(launched, 512, 37 * 256, k).cycles, rel=0.25)
+
+
+def test_a_paired_product_runs_at_the_peak_of_both_sms(launched):
+    short, long = (gemm(launched, 256, 256, k, "warm").cycles for k in (8192, 16384))
+    assert long - short == pytest.approx(256 * 256 * 8192 / (2 * 4096), rel=0.05)
+
+
+def test_warps_see_each_phase_that_one_of_them_ends(launched):
+    rows = tensor_map("float16", (64 * STEPS * BLOCKS, 128), (64, 128))
+    estimate = launched("given_map", BLOCKS, rows, STEPS, 64 * 256)
+    assert estimate.dram_read_bytes == pytest.approx(BLOCKS * STEPS * 64 * 256, rel=0.01)
+
+
+@pytest.mark.parametrize("bits", [16, 6, 4])
+def test_a_map_that_the_kernel_makes_tells_its_bytes(launched, bits):
+    size = BLOCKS * STEPS * 64 * 16 * bits
+    estimate = launched(f"own_map_{bits}", BLOCKS, Buffer(size), Buffer(128 * BLOCKS), STEPS)
+    assert estimate.dram_read_bytes == pytest.approx(size, rel=0.01)
+
+
+def test_a_gather_reads_four_rows(launched):
+    estimate = launched("gather", BLOCKS, tensor_map("float16", (4 * STEPS * BLOCKS, 128), (1, 128)), STEPS)
+    assert estimate.dram_read_bytes == pytest.approx(BLOCKS * STEPS * 4 * 256, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "cycles"),
+    [
+        ("LDTM.x32 R32, tmem[UR4]", 32),
+        ("LDTM.16dp256bit.x16 R32, tmem[UR4]", 64),
+        ("STTM.x64 tmem[UR4], R32", 64),
+        ("UTCCP.T.S tmem[UR4], gdesc[UR6]", 32),
+    ],
+)
+def test_tensor_memory_takes_longer_the_wider_the_access(text, cycles):
+    listing = kernel(loop(*[text] * 4), arch="sm_100")
+    (estimate,) = sassperf.estimate(listing, Options(warps=1)).kernels[0].loops
+    assert estimate.cycles_per_iteration == pytest.approx(4 * cycles, rel=0.02)
+
+
+def test_products_match_the_published_timings():
+    """github.com/SemiAnalysisAI/microbench-blackwell has timed them on a B200."""
+    gpu, errors = load_gpu("b200"), {"interval": [], "latency": []}
+    kinds = {
+        "BF16": ("H", 1),
+        "E4M3": ("Q", 0),
+        "S8": ("I", 1),
+        "F4": ("Q", 5),
+        "MXF8": ("Q", 0),
+        "MXF4": ("O", 1),
+    }
+    for row in csv.DictReader((ROOT / "corpus/published/tcgen05.csv").read_text().splitlines()):
+        letter, code = kinds[row["type"]]
+        a = "gdesc[UR6]" if row["operands"] == "SS" else "tmem[UR6]"
+        mnemonic = f"UTC{letter}MMA" + ".2CTA" * (row["blocks"] == "2")
+        operation = parse_operation(f"{mnemonic} {a}, gdesc[UR8], tmem[UR10], tmem[UR4], idesc[UR5], UPT")
+        descriptor = 1 << 4 | code << 7 | code << 10 | int(row["n"]) // 8 << 17 | int(row["m"]) // 16 << 24
+        product = product_of(operation, matrix_of(operation, descriptor), gpu)
+        for name, found in errors.items():
+            found.append(abs(getattr(product, name) / float(row[name]) - 1))
+    for found in errors.values():
+        assert median(found) < 0.01 and max(found) < 0.15
