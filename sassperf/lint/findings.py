@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from sassperf.assumptions import Assumption
-from sassperf.estimates import Problem
+from sassperf.estimates import Cause, Problem
 from sassperf.isa.instruction import SourceLine, own_line
 
 Severity = Literal["note", "warning", "error"]
@@ -80,6 +80,34 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class LineShare:
+    """A source line, and the part of a launch's time that it takes or makes others wait."""
+
+    file: str
+    line: int
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """What limits a launch, and how far that leaves it from its floor."""
+
+    input: str
+    kernel: str
+    launch: str | None
+    count: int
+    microseconds: float
+    floor_microseconds: float
+    """The overhead, and its different bytes or its multiply-adds at the peak rate, whichever is longer."""
+    floor_set_by: str
+    """`dram`, `l2` or `arithmetic`."""
+    bottleneck: str
+    cause: Cause | None
+    lines: tuple[LineShare, ...]
+    """The costliest three."""
+
+
+@dataclass(frozen=True, slots=True)
 class LintReport:
     findings: tuple[Finding, ...]
     """Those of launches by `microseconds`, the costliest first; then the others by input and kernel."""
@@ -89,6 +117,8 @@ class LintReport:
     warnings: tuple[Problem, ...] = ()
     microseconds: float | None = None
     """The time of all launches, each as often as the program made it."""
+    limits: tuple[Limit, ...] = ()
+    """One for each usable launch, by the time that the program spends above its floor."""
 
     def __str__(self) -> str:
         from sassperf.report.estimates import with_problems

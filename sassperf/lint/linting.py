@@ -13,8 +13,9 @@ from sassperf.analysis.loops import LoopAnalysis
 from sassperf.estimates import Problem
 from sassperf.lint.catalog import RULES
 from sassperf.lint.faults import Fault, Relaunched
-from sassperf.lint.findings import SEVERITIES, Finding, LintReport, Severity
+from sassperf.lint.findings import SEVERITIES, Finding, Limit, LintReport, Severity
 from sassperf.lint.gains import launch_gain, loop_gain, share_of
+from sassperf.lint.limits import limit_of
 from sassperf.lint.regions import LoopRegion, OutsideRegion, Region
 from sassperf.lint.settings import LintSettings
 from sassperf.lint.wording import Found, finding_of
@@ -36,6 +37,7 @@ class _Linted(NamedTuple):
     findings: tuple[Finding, ...]
     microseconds: float | None
     warning: Problem | None = None
+    limit: Limit | None = None
 
 
 def lint_inputs(
@@ -52,7 +54,11 @@ def lint_inputs(
     times = [each.microseconds for each in batch.results if each.microseconds is not None]
     total = round(sum(times), 3) if times else None
     warnings = (*batch.warnings, *(each.warning for each in batch.results if each.warning))
-    return LintReport(tuple(findings), len(batch.results), tuple(batch.errors), warnings, total)
+    limits = [each.limit for each in batch.results if each.limit]
+    limits.sort(key=lambda each: each.count * (each.floor_microseconds - each.microseconds))
+    return LintReport(
+        tuple(findings), len(batch.results), tuple(batch.errors), warnings, total, tuple(limits)
+    )
 
 
 def findings_of(analysis: KernelAnalysis, settings: LintSettings | None = None) -> tuple[Finding, ...]:
@@ -79,7 +85,8 @@ def _linted(analysis: KernelAnalysis, settings: LintSettings) -> _Linted:
         )
         warning = Problem(analysis.listed.input, launch.name or analysis.listed.name, message)
         return _Linted(findings_of(analysis, settings), None, warning)
-    return _Linted(findings_of(analysis, settings), launch.count * launch.microseconds if launch else None)
+    microseconds = launch.count * launch.microseconds if launch else None
+    return _Linted(findings_of(analysis, settings), microseconds, limit=limit_of(analysis))
 
 
 def _takes_time(loop: LoopAnalysis) -> bool:

@@ -3,15 +3,19 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from sassperf.lint.findings import SEVERITIES, Finding, LintReport
+from sassperf.lint.findings import SEVERITIES, Finding, Limit, LintReport
 from sassperf.report.documents import json_document
+from sassperf.report.limits import bottleneck_in_words, cause_in_words, floor_in_words
 from sassperf.report.programs import missing_from_sum, without_figure
 from sassperf.report.text import wrap
 from sassperf.words import percent, plural, printable, short_name
 
 _NAME_WIDTH = 120
+_SLOW = 1.5
+_MINOR = 0.2
+_MOST_LIMITS = 5
 _INDENT = "    "
 _GITHUB_LEVELS = {"note": "notice", "warning": "warning", "error": "error"}
 _GITHUB_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -25,6 +29,7 @@ def findings_json(report: LintReport) -> str:
         kernels_checked=report.kernels_checked,
         microseconds=report.microseconds,
         findings=report.findings,
+        limits=report.limits,
     )
 
 
@@ -44,7 +49,40 @@ def findings_text(report: LintReport) -> str:
     entries = (_text(group, report) for group in groups)
     lacking = missing_from_sum(list(map(without_figure, report.errors))) if report.microseconds else []
     summary = [f"{totals or 'No findings'} in {checked}.", *(wrap(each, rest="  ") for each in lacking)]
-    return "\n\n".join([*entries, "\n".join(summary)])
+    return "\n\n".join([*entries, *_unexplained(report), "\n".join(summary)])
+
+
+def _unexplained(report: LintReport) -> list[str]:
+    """The launches that no finding accounts for: a single one always, and of several the slow ones."""
+    gains: dict[object, float] = defaultdict(float)
+    for each in report.findings:
+        if each.severity != "note":
+            gains[each.input, each.kernel, each.launch] += each.share
+
+    def is_shown(limit: Limit) -> bool:
+        gain = gains[limit.input, limit.kernel, limit.launch]
+        slow = limit.microseconds >= _SLOW * limit.floor_microseconds
+        return gain < _MINOR and (slow or (not gain and len(report.limits) == 1))
+
+    shown = list(filter(is_shown, report.limits))
+    others = len(shown) - _MOST_LIMITS
+    more = [f"Launches that are far from their floors too: {others}, which JSON has under `limits`."]
+    return [*map(_limit_text, shown[:_MOST_LIMITS]), *more * (others > 0)]
+
+
+def _limit_text(limit: Limit) -> str:
+    name = short_name(limit.kernel, _NAME_WIDTH) + f", launch {limit.launch}," * bool(limit.launch)
+    floor = floor_in_words(limit.microseconds, limit.floor_microseconds, limit.floor_set_by)
+    lines = ", ".join(
+        f"{PureWindowsPath(each.file).name}:{each.line} ({each.share:.0%})" for each in limit.lines
+    )
+    details = [
+        f"It takes {limit.microseconds:.1f} us, {floor}.",
+        f"Cause: {cause_in_words(limit.cause)}." if limit.cause else "",
+        f"Costliest lines: {lines}." if lines else "",
+    ]
+    heading = printable(f"{name} is bound by {bottleneck_in_words(limit.bottleneck)}")
+    return "\n".join([heading, *(wrap(printable(each), _INDENT) for each in details if each)])
 
 
 def repeats(findings: Iterable[Finding]) -> list[list[Finding]]:

@@ -5,7 +5,14 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from sassperf.estimates import KernelEstimate, LaunchEstimate, LoopEstimate, Traffic
-from sassperf.report.limits import IDLE, has_matrix_work, launch_limit, limit_of, resource_name
+from sassperf.report.limits import (
+    IDLE,
+    floor_in_words,
+    has_matrix_work,
+    launch_limit,
+    limit_of,
+    resource_name,
+)
 from sassperf.report.ranges import narrowing, sum_in_words, time_in_words
 from sassperf.report.text import amount, bar, duration, fact, table, wrap
 from sassperf.words import percent, plural, shorten
@@ -67,6 +74,9 @@ def launch_facts(launch: LaunchEstimate) -> dict[str, str]:
         facts["Busiest"] = ", ".join(busy[:_BUSIEST])
     if roofline := _roofline(launch):
         facts["Roofline"] = roofline
+    if launch.floor_cycles and launch.floor_set_by:
+        floor = launch.floor_cycles / launch.clock_mhz
+        facts["Floor"] = floor_in_words(launch.microseconds, floor, launch.floor_set_by)
     return facts
 
 

@@ -76,7 +76,18 @@ def bottleneck_name(part: LoopEstimate | LaunchEstimate) -> str:
 def _in_words(part: LoopEstimate | LaunchEstimate) -> str:
     if bottleneck_name(part) != part.bottleneck:
         return "scalar FP16 work in the tensor pipe"
-    return _BOTTLENECKS.get(part.bottleneck, part.bottleneck)
+    return bottleneck_in_words(part.bottleneck)
+
+
+def bottleneck_in_words(name: str) -> str:
+    return _BOTTLENECKS.get(name, name)
+
+
+def floor_in_words(microseconds: float, floor: float, set_by: str) -> str:
+    work = {"dram": "its bytes from and to DRAM", "l2": "its bytes from and to L2"}.get(
+        set_by, "its arithmetic"
+    )
+    return f"{microseconds / floor:.1f} times its floor of {floor:.1f} us (the overhead, and {work} at peak)"
 
 
 def launch_limit(launch: LaunchEstimate) -> str:

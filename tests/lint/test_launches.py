@@ -83,6 +83,17 @@ def test_the_floor_counts_each_byte_once():
     assert faulty.floor_set_by == "dram"
 
 
+def test_a_slow_launch_without_a_finding_has_its_limit_its_floor_and_its_lines():
+    report = sassperf.lint(SAMPLES / "lint/atomic-contention.json", settings=LintSettings(select=("spill",)))
+    slow = report.limits[0]
+    assert (report.findings, slow.launch, slow.bottleneck) == ((), "faulty", "atomics")
+    assert slow.microseconds > 100 * slow.floor_microseconds
+    assert "atomicAdd" in source_line(slow.lines[0])
+    assert 0.9 < slow.lines[0].share <= 1
+    assert "launch faulty, is bound by contended atomics" in str(report)
+    assert "is bound by" not in run("lint", SAMPLES / "tutorial/step1.json").out
+
+
 def test_an_aliased_store_is_not_also_called_latency():
     found = findings("lint/aliased-store.json")
     assert [each.rule for each in found if each.launch == "faulty"] == ["aliased-store"]
