@@ -27,6 +27,11 @@ def promised(folder: Path) -> dict[str, float]:
     }
 
 
+def measured() -> dict[str, float]:
+    rows = csv.DictReader(SOURCE.with_name("measured.csv").read_text().splitlines())
+    return {row["name"]: 1 - float(row["advised"]) / float(row["faulty"]) for row in rows}
+
+
 def holds(promise: float, gain: float) -> bool:
     return abs(promise - gain) <= 0.1 or gain / 1.5 <= promise <= 1.5 * gain
 
@@ -35,8 +40,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build(Path(scratch))
         promises = promised(Path(scratch))
-    rows = csv.DictReader(SOURCE.with_name("measured.csv").read_text().splitlines())
-    gains = {row["name"]: 1 - float(row["advised"]) / float(row["faulty"]) for row in rows}
+    gains = measured()
     by_rule = defaultdict(list)
     for case in cases():
         by_rule[case.rule].append((promises[case.name], gains[case.name]))

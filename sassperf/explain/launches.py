@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from math import ceil
 
+from sassperf.analysis.hold_ups import contention
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.launches import LaunchAnalysis
 from sassperf.core.banks import SECTOR_BYTES
@@ -30,7 +31,7 @@ def launch_ledger(launched: LaunchAnalysis, code: Code) -> Ledger:
     """Its amounts are shares of the warps' time."""
     profile = _executed(launched)
     executions = {address: each.executions for address, each in profile.items()}
-    return Ledger(list(_charges(profile)), code, executions, launched.estimate.cycles)
+    return Ledger(list(_charges(profile, launched)), code, executions, launched.estimate.cycles)
 
 
 def _executed(launched: LaunchAnalysis) -> dict[int, InstructionProfile]:
@@ -43,10 +44,13 @@ def _stalls(profile: InstructionProfile) -> dict[str, float]:
     )
 
 
-def _charges(profile: Mapping[int, InstructionProfile]) -> Iterator[Charge]:
+def _charges(profile: Mapping[int, InstructionProfile], launched: LaunchAnalysis) -> Iterator[Charge]:
+    contended = contention(launched)
     for address, each in profile.items():
         stalls = _stalls(each)
-        yield Charge(address, None, address, each.share - sum(stalls.values()))
+        if held := launched.held.get(address, 0):
+            yield Charge(address, "contention" if address in contended else "serial", address, held)
+        yield Charge(address, None, address, each.share - held - sum(stalls.values()))
         # The profile does not say where a warp came from, so a branch's target answers for the branch.
         before = address - INSTRUCTION_BYTES
         for reason, share in stalls.items():

@@ -267,8 +267,8 @@ RULES = {
     ),
     "repeated-read": Rule(
         "The same bytes come from DRAM several times",
-        "DRAM delivers 1.4 times the different bytes that are read, or more. Random gathers are left out."
-        " Under 15% is a note.",
+        "DRAM is busy for half of the time, and delivers each byte 1.4 times or more. Random gathers are left"
+        " out. Under 15% is a note.",
         "Keep a row on the SM between passes, or let blocks that share data run together.",
         "The same loads, with each byte from DRAM once.",
         scope="launch",

@@ -77,7 +77,7 @@ def _limit_text(limit: Limit) -> str:
         f"{PureWindowsPath(each.file).name}:{each.line} ({each.share:.0%})" for each in limit.lines
     )
     details = [
-        f"It takes {limit.microseconds:.1f} us, {floor}.",
+        f"It takes {limit.microseconds:.1f} us, which is {floor}.",
         f"Cause: {cause_in_words(limit.cause)}." if limit.cause else "",
         f"Costliest lines: {lines}." if lines else "",
     ]

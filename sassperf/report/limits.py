@@ -84,10 +84,8 @@ def bottleneck_in_words(name: str) -> str:
 
 
 def floor_in_words(microseconds: float, floor: float, set_by: str) -> str:
-    work = {"dram": "its bytes from and to DRAM", "l2": "its bytes from and to L2"}.get(
-        set_by, "its arithmetic"
-    )
-    return f"{microseconds / floor:.1f} times its floor of {floor:.1f} us (the overhead, and {work} at peak)"
+    work = {"dram": "its DRAM traffic", "l2": "its L2 traffic"}.get(set_by, "its arithmetic")
+    return f"{microseconds / floor:.1f} times the {floor:.1f} us that {work} and the overhead need"
 
 
 def launch_limit(launch: LaunchEstimate) -> str:

@@ -54,6 +54,8 @@ _STALLS = {
     "no_instruction": "instruction fetch",
     "branch_resolving": "branch",
     "not_selected": "another warp's turn",
+    "contention": "contended atomics",
+    "serial": "serial work",
 }
 
 

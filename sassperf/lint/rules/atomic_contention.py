@@ -23,7 +23,11 @@ def find(region: OutsideRegion) -> Iterator[Fault]:
     one_word = all(whole.totals[at].sectors <= whole.totals[at].tally.executions for at in turns)
     blocks = whole.blocks if one_word else whole.blocks / max(1, whole.estimate.waves)
     each_block = int(sum(turns.values()) / (blocks * whole.run.constants.float_atomic_interval))
-    if sum(turns.values()) >= _LEAST_TURNS * whole.cycles and each_block > 1:
+    shared = [
+        each for each in region.executed if each.operation.opcode in opcodes("atomic") & opcodes("shared")
+    ]
+    private = shared and not one_word
+    if sum(turns.values()) >= _LEAST_TURNS * whole.cycles and each_block > 1 and not private:
         atomics = region.by_address(turns)
         yield Fault(
             atomics,
@@ -40,9 +44,6 @@ def find(region: OutsideRegion) -> Iterator[Fault]:
             * all(whole.totals[at].lanes <= whole.totals[at].tally.executions for at in turns),
             explained_by=("atomic-retry",),
         )
-    shared = [
-        each for each in region.executed if each.operation.opcode in opcodes("atomic") & opcodes("shared")
-    ]
     if crowded := [each for each in shared if _lanes_on_a_word(region, each) >= _MANY_LANES]:
         yield Fault(
             crowded,

@@ -9,6 +9,7 @@ from sassperf.lint.regions import OutsideRegion
 from sassperf.words import count
 
 _LEAST_TIMES = 1.4
+_BUSY = 0.5
 _LOADS = ("load", "async_copy", "tensor_load", "bulk_load")
 _WORTH_REORDERING = 0.15
 
@@ -16,7 +17,8 @@ _WORTH_REORDERING = 0.15
 def find(region: OutsideRegion) -> Iterator[Fault]:
     survey, totals = region.whole.run.survey, region.whole.totals
     distinct, read = (survey.distinct_bytes or (0, 0))[0], survey.dram_read_bytes
-    if not distinct or read < _LEAST_TIMES * distinct:
+    busy = region.whole.estimate.loads.get("dram", 0) >= _BUSY
+    if not (distinct and busy) or read < _LEAST_TIMES * distinct:
         return
     loads = [
         each
