@@ -2,7 +2,7 @@
 
 from math import prod
 
-from sassperf.analysis.occupancy import occupancy
+from sassperf.analysis.occupancy import carveout_for, occupancy
 from sassperf.analysis.residency import Residency, counted_registers
 from sassperf.assumptions import Assumption
 from sassperf.core.banks import LINE_BYTES
@@ -18,14 +18,13 @@ _LEAST_SHARED = 32 * 1024
 
 
 def l1_lines(gpu: Gpu, shared_bytes: int) -> int:
-    """The driver gives shared memory the smallest of its sizes that holds these bytes."""
-    limits = gpu.limits
-    sizes = [min(1024 * size, limits.shared) for size in gpu.constants.shared_carveouts]
-    carveout = min((size for size in sizes if size >= shared_bytes), default=limits.shared)
-    return max(1, (limits.l1_and_shared - carveout - gpu.constants.l1_reserved_bytes) // LINE_BYTES)
+    left = gpu.limits.l1_and_shared - carveout_for(gpu, shared_bytes) - gpu.constants.l1_reserved_bytes
+    return max(1, left // LINE_BYTES)
 
 
 def l1_for_launch(gpu: Gpu, residency: Residency) -> int:
+    if residency.carveout is not None:
+        return l1_lines(gpu, residency.carveout)
     room = residency.room
     needed = room.blocks_per_sm * room.shared_per_block
     if prod(residency.block) <= _SMALL_BLOCK:

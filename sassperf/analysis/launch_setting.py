@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import prod
 
-from sassperf.analysis.occupancy import cluster_guesses, occupancy
+from sassperf.analysis.occupancy import carveout_for, cluster_guesses, occupancy
 from sassperf.analysis.residency import (
     Residency,
     block_guesses,
@@ -76,7 +76,15 @@ def residency_of_launch(kernel: Kernel, launch: Launch, gpu: Gpu, options: Optio
         )
         guesses.append(Assumption("resource-unknown", message))
     shared = (resources.static_shared or 0) + launch.dynamic_shared
-    room = occupancy(gpu, threads, registers, shared, cluster, resources.tensor_memory or 0, kernel.barriers)
+    carveout = None
+    if launch.carveout is not None:
+        # The preference gives way as far as one block needs.
+        preferred = launch.carveout * gpu.limits.shared // 100
+        carveout = carveout_for(gpu, max(preferred, shared + gpu.limits.shared_reserved))
+    carved = replace(gpu, limits=replace(gpu.limits, shared=carveout)) if carveout is not None else gpu
+    room = occupancy(
+        carved, threads, registers, shared, cluster, resources.tensor_memory or 0, kernel.barriers
+    )
     if room.limited_by == "shared" and not room.blocks_per_sm:
         most = gpu.limits.shared - gpu.limits.shared_reserved
         raise UsageError(
@@ -108,6 +116,7 @@ def residency_of_launch(kernel: Kernel, launch: Launch, gpu: Gpu, options: Optio
         cluster,
         room.sm_share,
         (*block_guesses(launch.block, source), *guesses),
+        carveout,
     )
 
 

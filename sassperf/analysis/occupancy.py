@@ -62,6 +62,12 @@ def occupancy(
     return Occupancy(blocks, blocks * warps, limited_by, allowed, allocated, clusters, share)
 
 
+def carveout_for(gpu: Gpu, shared_bytes: int) -> int:
+    """The driver gives shared memory the smallest of its sizes that holds these bytes."""
+    sizes = (min(1024 * size, gpu.limits.shared) for size in gpu.constants.shared_carveouts)
+    return min((size for size in sizes if size >= shared_bytes), default=gpu.limits.shared)
+
+
 def fill_with_clusters(gpu: Gpu, blocks_per_sm: int, cluster: int) -> tuple[int, float]:
     """The clusters that are active at once, and the share of the room for blocks that they fill."""
     groups = gpu.chip.cluster_groups or [gpu.chip.sms]

@@ -37,6 +37,8 @@ class Residency:
     cluster: int
     sm_share: float
     assumptions: tuple[Assumption, ...]
+    carveout: int | None = None
+    """The bytes that the SM gives to shared memory, if the launch has a preference."""
 
     @property
     def block_warps(self) -> int:

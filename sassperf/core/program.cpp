@@ -56,6 +56,9 @@ Program::Program(std::vector<Instruction> code, std::vector<BasicBlock> graph, s
         for (i32 loop = block.loop; loop != kNowhere; loop = loops[loop].parent)
             loop_blocks[loop].push_back(number);
     }
+    // The compiler's checks of tensor memory share a trap, to which each of them jumps.
+    for (BasicBlock& block : blocks)
+        block.has_trap |= block.successors.size() == 1 && blocks[block.successors[0]].has_trap;
     for (size_t loop = 0; loop < loops.size(); ++loop) describe(loops[loop], loop_blocks[loop]);
 }
 

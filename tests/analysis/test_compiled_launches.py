@@ -172,3 +172,12 @@ def test_source_that_tests_for_a_gpus_own_features_gets_them(tmp_path, header, o
     (tmp_path / "own.h").write_text("#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#endif\n")
     (tmp_path / "k.cu").write_text(f'#include "{header}"\n__global__ void k() {{}}')
     assert sassperf.estimate(tmp_path / "k.cu", Options(gpu="h100-sxm", **options)).kernels[0].arch == arch
+
+
+@pytest.mark.parametrize(("carveout", "blocks"), [(None, 10), (100, 10), (25, 3), (0, 1)])
+def test_a_preferred_carveout_limits_the_resident_blocks(build, carveout, blocks):
+    launch = Launch(
+        (2000, 1, 1), (32, 1, 1), dynamic_shared=20 * 1024, parameters=(Buffer(4),), carveout=carveout
+    )
+    (found,) = estimate(build("KERNEL k(float* p) { SPIN(9) }"), launch, gpu="h100-sxm")
+    assert found.launch.blocks_per_sm == blocks
