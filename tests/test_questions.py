@@ -98,3 +98,29 @@ def test_thor_loses_the_sms_that_clusters_cannot_fill(cluster, share):
     assert loop["peak_share"] > 0.98
     assert loop["tflops_upper_bound"] == pytest.approx(1035 * share, rel=0.02)
     assert ("cluster-layout" in {each["code"] for each in loop["assumptions"]}) == (cluster > 2)
+
+
+def test_a_launch_on_thor_takes_as_much_longer_as_clusters_leave_sms_idle():
+    flags = (
+        "--grid",
+        320,
+        "--block",
+        32,
+        "--dynamic-shared",
+        196608,
+        "--parameter",
+        "0x380=64",
+        "--format",
+        "json",
+    )
+    listing = QUESTIONS / "nvfp4_pair.sm_110a.sass"
+    launches = [
+        run("estimate", listing, *flags, "--cluster", size).document["kernels"][0]["launch"]
+        for size in (2, 4, 8)
+    ]
+    assert [each["roofline"]["flops"] for each in launches] == pytest.approx(
+        [2 * 160 * 64 * 256**3] * 3, rel=0.01
+    )
+    assert [launches[0]["cycles"] / each["cycles"] for each in launches] == pytest.approx(
+        [1, 0.8, 0.4], rel=0.02
+    )

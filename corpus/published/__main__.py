@@ -28,6 +28,9 @@ def corpus_misses() -> Iterator[Miss]:
         kind = "published tensor loops" if case.set == "published" else "loops timed here"
         kind = PEAKS if (case.gpu, case.kernel) in peaks else kind
         yield Miss(load_gpu(case.gpu).arch, kind, error(each.cycles, each), str(case))
+    for row in read_rows(CORPUS / "elsewhere" / "scores.csv"):
+        miss = 100 * (float(row["predicted_us"]) / float(row["measured_us"]) - 1)
+        yield Miss(load_gpu(row["gpu"]).arch, f"published times, {row['use']}", miss, row["case"])
 
 
 def score_rows(misses: list[Miss]) -> list[tuple[object, ...]]:
