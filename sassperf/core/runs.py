@@ -87,7 +87,13 @@ class Run:
         blocks = (block for block in self.program.blocks if counts[block.order] and block.has(MATRIX_OPCODES))
         operations = (each.operation for block in blocks for each in block.instructions)
         shapes = (matrix_of(each) for each in operations if each.opcode in MATRIX_OPCODES)
-        applies = chip.tensor_clock_mhz is not None and chip.tensor_clock_mhz <= chip.clock_mhz
+        if chip.tensor_clock_mhz is None:
+            return False
+        # A calibration that finds the clock unchanged is not to take up another card's sag.
+        tables = {
+            self.gpu.origins[key].table for key in ("chip.tensor_clock_mhz", "constants.tensor_clock_sag")
+        }
+        applies = chip.tensor_clock_mhz < chip.clock_mhz + (len(tables) == 1)
         return applies and any(each is None or each.input_type != "f64" for each in shapes)
 
     @property

@@ -28,12 +28,10 @@ def launched(tmp_path_factory):
     cubin, source = tmp_path_factory.mktemp("build") / "k.cubin", Path(__file__).with_name("blackwell.cu")
     subprocess.run([find_tools("nvcc")[0], "-arch=sm_100a", "-cubin", source, "-o", cubin], check=True)
 
-    def launched(name, blocks, *parameters, cluster=1, caches="cold"):
+    def launched(name, blocks, *parameters, cluster=1, **options):
         launch = Launch((blocks, 1, 1), (128, 1, 1), (cluster, 1, 1), 140_000, parameters=parameters)
         estimate = (
-            sassperf.load(cubin, Options(gpu="b200", caches=caches, kernel=f"^{name}$"))
-            .estimate(launch)
-            .launch
+            sassperf.load(cubin, Options(gpu="b200", kernel=f"^{name}$", **options)).estimate(launch).launch
         )
         assert {each.code for each in estimate.assumptions} <= {"slow-path-cold"}
         return estimate
@@ -41,9 +39,9 @@ def launched(tmp_path_factory):
     return launched
 
 
-def gemm(launched, m, n, k, caches="cold"):
+def gemm(launched, m, n, k, **options):
     a, b = (tensor_map("bfloat16", (rows, k), (128, 64), 128) for rows in (m, n))
-    return launched("gemm", m * n // (128 * 256), a, b, Buffer(4 * m * n), n, k, cluster=2, caches=caches)
+    return launched("gemm", m * n // (128 * 256), a, b, Buffer(4 * m * n), n, k, cluster=2, **options)
 
 
 def test_clusters_that_take_over_others_do_each_tile_once(launched):
@@ -56,7 +54,7 @@ def test_clusters_that_take_over_others_do_each_tile_once(launched):
 
 
 def test_a_paired_product_runs_at_the_peak_of_both_sms(launched):
-    short, long = (gemm(launched, 256, 256, k, "warm").cycles for k in (8192, 16384))
+    short, long = (gemm(launched, 256, 256, k, caches="warm").cycles for k in (8192, 16384))
     assert long - short == pytest.approx(256 * 256 * 8192 / (2 * 4096), rel=0.05)
 
 
@@ -115,3 +113,14 @@ def test_products_match_the_published_timings():
             found.append(abs(getattr(product, name) / float(row[name]) - 1))
     for found in errors.values():
         assert median(found) < 0.01 and max(found) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("chip", "lowered"),
+    [("sms = 148", True), ("clock_mhz = 1300", False), ("tensor_clock_mhz = 1965", False)],
+)
+def test_power_lowers_the_clock_unless_a_table_says_that_it_holds(launched, tmp_path, chip, lowered):
+    table = tmp_path / "card.toml"
+    table.write_text(f'format = 1\nextends = "b200"\n[[chip]]\norigin = "measured: here"\n{chip}\n')
+    clock = gemm(launched, 512, 37 * 256, 8192, tables=str(table)).clock_mhz
+    assert (clock < 0.9 * load_gpu(tables=table).chip.clock_mhz) == lowered
