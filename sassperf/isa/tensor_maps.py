@@ -6,6 +6,7 @@ NVIDIA does not document the 128 bytes. The layout was learnt by encoding known 
 import math
 import struct
 from collections.abc import Sequence
+from fractions import Fraction
 
 from sassperf.errors import UsageError
 from sassperf.isa.launch import POINTER_BYTES, Buffer, Structure
@@ -20,7 +21,8 @@ _RANKS = 5
 _LARGEST_BOX = 256
 _UNIT = 16
 _L2_PROMOTION_128 = 2
-_ROUNDED = {11: 7 | 1 << 9, 12: 8 | 1 << 9}
+# TF32 is FP32, with a bit that has it rounded. The packed types' numbers are those that ptxas writes.
+_RENUMBERED = {11: 7 | 1 << 9, 12: 8 | 1 << 9, 13: 11, 14: 12, 15: 13}
 
 
 def tensor_map(
@@ -50,7 +52,7 @@ def tensor_map(
 
 
 def why_refused(
-    width: int, shape: Sequence[int], strides: Sequence[int], box: Sequence[int], swizzle: int
+    width: int | Fraction, shape: Sequence[int], strides: Sequence[int], box: Sequence[int], swizzle: int
 ) -> str | None:
     """By the rules that the documentation of cuTensorMapEncodeTiled gives."""
     if not 1 <= len(shape) <= _RANKS or not all(1 <= size <= 2**32 for size in shape):
@@ -69,7 +71,7 @@ def why_refused(
 def encode_tensor_map(
     address: int,
     element_type: int,
-    element_bytes: int,
+    element_bytes: int | Fraction,
     sizes: Sequence[int],
     strides: Sequence[int],
     box: Sequence[int],
@@ -82,8 +84,7 @@ def encode_tensor_map(
     `element_type` and `swizzle` are numbered as by PTX's `tensormap.replace`.
     """
     rank = len(sizes)
-    # TF32 is FP32, with a bit that has it rounded.
-    element_type = _ROUNDED.get(element_type, element_type)
+    element_type = _RENUMBERED.get(element_type, element_type)
     mode = (rank - 1) << 4 | element_type << 7 | swizzle << 13 | fill_nan << 15 | promotion << 17
     steps = _padded([stride * element_bytes // 16 for stride in strides[-2::-1]], _RANKS - 1)
     high_bits = sum(step >> 32 << 4 * axis for axis, step in enumerate(steps))
@@ -95,7 +96,7 @@ def encode_tensor_map(
         high_bits,
         *_padded([size - 1 for size in reversed(sizes)], _RANKS),
         *_padded([size - 1 for size in reversed(box)], _RANKS),
-        math.prod(box) * element_bytes,
+        int(math.prod(box) * element_bytes),
         128 << swizzle if swizzle else 16,
     )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from fractions import Fraction
 from pathlib import Path
 
 from sassperf.analysis.occupancy import occupancy
@@ -17,8 +18,8 @@ from sassperf.record.journal import Journal, RecordedKernel
 from sassperf.record.modules import Module
 from sassperf.words import short_name
 
-# For each CUtensorMapDataType, its number in a map and its bytes.
-_ELEMENTS = (
+# For each CUtensorMapDataType, its number in a map and its bytes in shared memory.
+_ELEMENTS: tuple[tuple[int, int | Fraction], ...] = (
     (0, 1),
     (1, 2),
     (2, 4),
@@ -32,6 +33,9 @@ _ELEMENTS = (
     (8, 4),
     (11, 4),
     (12, 4),
+    (13, Fraction(1, 2)),
+    (14, 1),
+    (15, 1),
 )
 _LIBRARY = re.compile(
     r"lib(cublas|cudnn|cufft|cusparse|cusolver|curand|cutensor|cudss|nccl|npp|nvinfer|nvjpeg|torch|c10)"
@@ -149,7 +153,7 @@ def _tensor_map(given: events.TensorMap) -> bytes:
         or given.interleave
         or set(given.steps) != {1}
     ):
-        kinds = "packed types, wide swizzles, interleaving or element strides"
+        kinds = "an unknown type, wide swizzles, interleaving or element strides"
         raise UsageError(f"a tensor map with {kinds} cannot be encoded without a GPU; {_ON_A_GPU}")
     number, width = _ELEMENTS[given.element]
     shape, box = given.shape[::-1], given.box[::-1]

@@ -52,3 +52,8 @@ def test_tf32_is_fp32_with_a_bit_for_rounding():
     """As an H100's driver encoded them."""
     modes = [encode_tensor_map(0, kind, 4, (16,), (1,), (16,), 0, promotion=0)[8:12] for kind in (11, 12)]
     assert [int.from_bytes(each, "little") for each in modes] == [0x10380, 0x10400]
+
+
+def test_packed_types_have_the_numbers_that_ptxas_writes():
+    maps = (encode_tensor_map(0, kind, 1, (128,), (1,), (128,), 0, promotion=0) for kind in (13, 14, 15))
+    assert [int.from_bytes(each[8:12], "little") for each in maps] == [0x580, 0x600, 0x680]
