@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import ceil
 from typing import TYPE_CHECKING
 
 from sassperf.analysis.arithmetic import Arithmetic, count_arithmetic
@@ -93,6 +94,10 @@ def _bottleneck(analysis: "LaunchAnalysis", busy: Mapping[str, float]) -> str:
     placement = analysis.run.placement
     if limit not in busy and serial_share(analysis) >= _SERIAL:
         return "serial-section"
+    resident = min(placement.blocks_per_sm, ceil(analysis.blocks / placement.sms))
+    fetching = analysis.whole.demand["fetch"] / resident / analysis.owner.residency.block_warps
+    if limit not in busy and fetching >= _NEAR * working:
+        return "instruction-cache"
     if analysis.alone or limit in ("dram", "block-launch", "atomics"):
         return limit
     # Idle SMs could take some of the work, and empty places on the SMs could hide some of the latency.

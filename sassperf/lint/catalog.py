@@ -79,7 +79,7 @@ RULES = {
         "Global loads are waited for right after they start",
         "A loop waits for global loads, or for a one-stage `cp.async`, before a quarter of its work is issued"
         " (half, in a short loop). The waits are a quarter of its time or more, and no unit is over 75% busy."
-        " Under 5% is a note.",
+        " Under 10% is a note.",
         "Unroll and start the loads first, load one iteration ahead, or add a stage. More warps are advised"
         " only where the SM has room for them.",
         "The loop with its waits moved to its end, but no faster than the loads in flight allow.",

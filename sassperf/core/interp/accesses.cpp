@@ -163,7 +163,8 @@ u32 Warp::count_lines(Step& step, Access& access) {
         step.sectors = static_cast<u16>(distinct.size());
         return kNoSignal;
     }
-    if (mask && execution.relayout.aligned.contains(step.instruction)) {
+    if (mask && execution.relayout.aligned.contains(step.instruction) &&
+        addresses[std::bit_width(mask) - 1] - first < kWarpSize * bytes) {
         u64 shift = first % std::bit_floor(std::min<u64>(kLineBytes, bytes * std::popcount(mask)));
         for (u64& address : access.addresses) address -= shift;
         first -= shift;

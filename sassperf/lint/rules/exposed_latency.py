@@ -26,7 +26,7 @@ _MOST_BUSY = 0.75
 _LEAST_WAITING = 0.25
 _SOME_MISSES = 0.1
 """A warp waits for its slowest sector, so this share of misses sets the latency."""
-_WORTH_THE_REGISTERS = 0.05
+_WORTH_THE_REGISTERS = 0.1
 _UNROLLED = 4
 _FEW_REGISTERS = 4
 """A loop that loads no more can be unrolled without losing warps."""
