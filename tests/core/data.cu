@@ -1,4 +1,4 @@
-// The kernels of test_data.py.
+// The kernels of data_kernels.py.
 #include <cassert>
 
 #include <cooperative_groups.h>
@@ -79,6 +79,7 @@ KERNEL passes(float* x, int size, int count) {
     }
 }
 
+#if __CUDA_ARCH__ >= 900
 // The first block of each cluster draws a tile, and the others read it from there.
 KERNEL shared_tiles(unsigned* counter, float* out, unsigned tiles) {
     __shared__ unsigned drawn;
@@ -93,6 +94,7 @@ KERNEL shared_tiles(unsigned* counter, float* out, unsigned tiles) {
         out[tile * 256 + threadIdx.x] = 1;
     }
 }
+#endif
 
 KERNEL sized(const int* sizes, float* out) {
     int count = sizes[0] * sizes[1];
@@ -108,4 +110,39 @@ KERNEL locked(int* lock, float* out) {
         __syncthreads();
     } while (held);
     out[THREAD] = 1;
+}
+
+KERNEL histogram(const int* keys, int* bins) { atomicAdd(bins + keys[THREAD], 1); }
+
+// A float's sum in shared memory is a loop around a compare-and-swap.
+KERNEL shared_sums(const int* keys, float* out) {
+    __shared__ float sums[256];
+    sums[threadIdx.x] = 0;
+    __syncthreads();
+    atomicAdd(sums + keys[THREAD], 1.0f);
+    __syncthreads();
+    out[THREAD] = sums[threadIdx.x];
+}
+
+KERNEL rewritten(int* counts, float* out) {
+    counts[THREAD] *= 3;
+    __syncthreads();
+#pragma unroll 1
+    for (int at = 0, count = counts[THREAD ^ 1]; at < count; ++at) out[THREAD] += at;
+}
+
+KERNEL rounded(float* out, int size) {
+#pragma unroll 1
+    for (int at = 0, count = ceil(size / 7.5); at < count; ++at) out[THREAD] += at;
+}
+
+KERNEL padded(const float4* in, float4* out, unsigned size) {
+    if (THREAD < size) out[THREAD] = in[THREAD];
+}
+
+KERNEL first_is_long(float* out, int count) {
+    float x = threadIdx.x;
+#pragma unroll 1
+    for (int i = blockIdx.x ? count - 1 : 0; i < count; ++i) x = x * x + 1;
+    if (x == 1e30f) *out = x;
 }

@@ -1,0 +1,87 @@
+"""A launch's result checks itself, on every architecture, and no work of a grid is lost."""
+
+import os
+import signal
+import subprocess
+import time
+from dataclasses import replace
+
+import pytest
+from data_kernels import GPU, MB, THREADS, codes, launch, needs_nvcc
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sassperf.analysis.checks import why_unusable
+from sassperf.core.runs import Run
+from sassperf.isa.launch import Buffer
+
+pytestmark = needs_nvcc
+HUGE = Buffer(1 << 36)
+PARAMETERS = {
+    "compact": lambda n: (HUGE, HUGE),
+    "search": lambda n: (HUGE, HUGE, n),
+    "checked": lambda n: (HUGE, HUGE, n),
+    "gather": lambda n: (HUGE, Buffer(4096 * n)),
+    "finish": lambda n: (HUGE, n, 1),
+    "passes": lambda n: (HUGE, 1000 * n, 3),
+    "histogram": lambda n: (HUGE, Buffer(4 * n)),
+    "rounded": lambda n: (HUGE, n),
+    "padded": lambda n: (HUGE, HUGE, 1000 * n),
+    "first_is_long": lambda n: (HUGE, n),
+}
+ARCHITECTURES = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+@settings(max_examples=5, derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(list(PARAMETERS)), st.sampled_from([1, 100, 5000, 1 << 20]), st.integers(1, 20_000))
+def test_every_launch_passes_its_checks_and_lies_in_its_range(arch, name, blocks, n):
+    found = launch(name, blocks, *PARAMETERS[name](n), arch=arch).estimate
+    assert found.unusable is None
+    assert found.cycles_range[0] < found.cycles < found.cycles_range[1]
+
+
+def test_a_resource_over_its_peak_or_lost_work_is_unusable():
+    sound = launch("padded", 5000, HUGE, HUGE, 1 << 30).estimate
+    assert why_unusable(sound, 1) is None
+    assert "50% of the grid's work" in why_unusable(sound, 0.5)
+    assert "fma at 150%" in why_unusable(replace(sound, loads={"fma": 1.5}), 1)
+
+
+def test_idle_blocks_hide_no_work():
+    exact, padded = (launch("padded", n, HUGE, HUGE, 32 * MB) for n in (32 * MB // THREADS, 4 * MB))
+    assert padded.estimate.dram_read_bytes == pytest.approx(512 * MB, rel=0.03)
+    assert padded.cycles > exact.cycles > 1024 * MB / GPU.constants.dram_bytes_per_cycle / GPU.chip.sms
+
+
+def test_a_long_first_block_counts_in_a_large_grid():
+    alone, first = (launch("first_is_long", blocks, HUGE, 1_000_000).cycles for blocks in (1, 200_000))
+    assert alone <= first < 1.3 * alone
+
+
+def test_a_bound_in_double_precision_is_worked_out():
+    found = launch("rounded", 1, HUGE, 1000)
+    assert (found.trips_of(found.loops[0]), codes(found)) == (134, set())
+
+
+def test_accesses_far_outside_their_buffer_are_unusable():
+    assert "outside" in launch("padded", 4096, Buffer(MB), HUGE, MB).estimate.unusable
+    assert launch("padded", 4096, Buffer(16 * MB), HUGE, MB).estimate.unusable is None
+
+
+def test_a_signal_stops_the_core():
+    def stop(*_):
+        raise TimeoutError
+
+    short = launch("first_is_long", 2000, HUGE, 1 << 30).run
+    before = signal.signal(signal.SIGUSR1, stop)
+    start = time.monotonic()
+    try:
+        with (
+            pytest.raises(TimeoutError),
+            subprocess.Popen(["sh", "-c", f"sleep 0.2; kill -USR1 {os.getpid()}"]),
+        ):
+            Run(short.code, short.gpu, short.placement, effort=40).time()
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert time.monotonic() - start < 10

@@ -1,0 +1,73 @@
+"""Launches that run on their buffers' contents."""
+
+import numpy as np
+import pytest
+from data_kernels import GPU, MB, THREADS, WAVE, codes, launch, needs_nvcc, total
+
+from sassperf.analysis.ranges import MODEL_ERROR
+from sassperf.isa.launch import Buffer
+
+pytestmark = needs_nvcc
+ITEMS = WAVE * THREADS
+
+
+def words(values):
+    return Buffer(np.asarray(values, np.int32))
+
+
+def segments(lengths):
+    offsets = np.cumsum([0, *lengths])
+    return launch("segments", len(lengths), words(offsets), Buffer(4 * int(offsets[-1])), Buffer(MB))
+
+
+def test_a_branch_follows_the_data():
+    found = launch("compact", WAVE, words(np.arange(ITEMS) % 8 == 0), Buffer(64 * MB))
+    assert total(found, "STG", "used_bytes") == pytest.approx(4 * ITEMS / 8, rel=0.01)
+    assert not codes(found)
+
+
+@pytest.mark.parametrize("row", [0, 1237, 19_999])
+def test_one_long_row_is_found_wherever_it_is(row):
+    lengths = np.full(20_000, THREADS)
+    lengths[row] = 2000 * THREADS
+    even, uneven = segments(np.full(20_000, THREADS)), segments(lengths)
+    alone = segments([lengths[row]]).cycles
+    assert alone > 3 * even.cycles
+    assert alone * 0.95 < uneven.cycles < (alone + even.cycles) * 1.2
+
+
+def test_a_load_sees_the_launchs_own_store():
+    found = launch("rewritten", 4, words(np.full(4 * THREADS, 5)), Buffer(MB))
+    assert found.trips_of(found.loops[0]) == 15
+
+
+def test_a_gather_of_few_words_stays_in_the_caches():
+    generator = np.random.default_rng(1)
+    few, many = (
+        launch("gather", WAVE, words(generator.integers(0, size, ITEMS)), Buffer(1024 * MB)).estimate
+        for size in (1000, 256 * MB)
+    )
+    assert few.dram_read_bytes == pytest.approx(4 * ITEMS, rel=0.05)
+    assert many.dram_read_bytes == pytest.approx((4 + 64) * ITEMS, rel=0.1)
+
+
+def test_atomics_on_one_word_take_turns():
+    one, spread = (launch("histogram", WAVE, words(np.arange(ITEMS) % n), Buffer(4 * MB)) for n in (1, MB))
+    assert one.cycles > 5 * spread.cycles
+    assert one.cycles >= ITEMS // 32
+
+
+@pytest.mark.parametrize("rivals", [1, 4, 32])
+def test_a_compare_and_swap_is_retried_for_each_lane_on_its_word(rivals):
+    found = launch("shared_sums", GPU.chip.sms, words(np.arange(ITEMS) % THREADS // rivals), Buffer(4 * MB))
+    # Other warps' swaps fail a few more.
+    assert rivals <= found.trips_of(found.loops[0]) <= 1.5 * rivals
+
+
+def test_the_range_without_contents_holds_the_figure_with_them():
+    known = segments(np.random.default_rng(2).integers(0, 4000, 2000)).estimate
+    blind = launch("segments", 2000, Buffer(4 * 2001), Buffer(4 * 2000 * 2000), Buffer(MB)).estimate
+    low, high = known.cycles_range
+    assert (high / low, known.narrowed_by) == (pytest.approx(MODEL_ERROR["measured"] ** 2, rel=0.01), None)
+    assert blind.cycles_range[0] < known.cycles < blind.cycles_range[1]
+    assert blind.narrowed_by == "the buffers' contents"
