@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sassperf.assumptions import Assumption
 
 SCHEMA = 1
-MODEL_VERSION = "2"
+MODEL_VERSION = "3"
 """Changes whenever a release changes the predicted figures."""
 WIDE_RANGE = 1.35
 """The ratio of a range's ends above which reports show it."""
@@ -210,7 +210,7 @@ class LaunchEstimate:
     traffic: tuple[Traffic, ...]
     roofline: Roofline | None
     cycles_range: tuple[int, int] | None
-    """Where a guess about loaded indices decides the result: with ordered and with random ones."""
+    """The model's own error, around the low and the high case of its guesses. None if it is unusable."""
     assumptions: tuple[Assumption, ...]
     measured: Mapping[str, float] | None = None
     """A profile's own figures."""

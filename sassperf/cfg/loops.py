@@ -42,7 +42,7 @@ class Loop:
 
 
 def find_loops(kernel: Kernel) -> tuple[Loop, ...]:
-    """The hottest first, as far as the code alone tells. `Tracer.loops` also knows which are reached."""
+    """The hottest first, as far as the code alone tells."""
     return _loops_of(program_of(kernel))
 
 

@@ -14,6 +14,8 @@ from sassperf.record.events import LaunchFields, Pointer
 # What a plain buffer promises, as cudaMalloc does. No coarser alignment changes an estimate.
 ALIGNMENT = 256
 # The launch file's limit. Only a reservation of addresses is larger.
+_SMALL_NUMBER = 1 << 16
+"""A lower half below this is a size or a stride, even if a stale upper half points it into a buffer."""
 _LARGEST_BUFFER = 1 << 40
 
 
@@ -81,7 +83,12 @@ class Arguments:
                 before := ends.get(each.address)
             ):  # It also is where the next allocation starts.
                 each = each._replace(start=before.start, size=before.size)
-            if each.start in whole and is_read(each, POINTER_BYTES // 2) and each.size < _LARGEST_BUFFER:
+            is_end = is_read(each, POINTER_BYTES // 2) and each.address % (1 << 32) >= _SMALL_NUMBER
+            if (
+                each.start in whole
+                and (is_end or is_read(each, POINTER_BYTES))
+                and each.size < _LARGEST_BUFFER
+            ):
                 pointers.append(each)
                 self._limits |= {(each.parameter, each.offset)} if is_limit else set()
         return pointers

@@ -65,6 +65,11 @@ void Warp::evaluate(const Slice::Task& task) {
             done = !task.opaque && registers.evaluate(operation);
     }
     if (!done) registers.write_data(operation);
+    // A generic atomic's predicate is no data: it fails only where the address's space lacks that atomic.
+    if (operation.is(Semantic::atomic) && operation.space == Space::generic && current_.mask &&
+        operation.result(0).kind == OperandKind::predicate &&
+        space_of(operation, operation.address(), current_.mask) == Space::global)
+        registers.write_predicate(operation.result(0), kAllLanes);
 }
 
 // The bytes at an address, in the low end of a word, and their taint.
