@@ -15,6 +15,8 @@ from corpus.launch_sets import LaunchSet
 
 LAUNCHES = LaunchSet()
 PER_FAMILY = 3
+SPINNING = ("clusters", "contention")
+"""These wait and retry in loops, so their counts of instructions depend on timing."""
 
 
 @cache
@@ -38,7 +40,7 @@ def test_time():
 
 
 def test_counters():
-    right = shares_right(sample())
+    right = shares_right([each for each in sample() if each.measured.family not in SPINNING])
     assert right["instructions"] >= 0.9
     assert right["l2_sectors"] >= 0.75
     assert right["dram_read_bytes"] >= 0.9
@@ -51,7 +53,7 @@ def test_every_launch_has_its_measurement_and_profile():
     with lzma.open(LAUNCHES.folder / "profiles.jsonl.xz") as file:
         profiles = {each["name"]: each["instructions"] for each in map(json.loads, file)}
     assert set(profiles) == launches
-    for row in LAUNCHES.measured():
+    for row in (each for each in LAUNCHES.measured() if each.family not in SPINNING):
         # Warps spin for a different time in each of the profiler's passes.
         assert sum(executed for _, executed, _ in profiles[row.name]) == pytest.approx(
             row.instructions, rel=0.06
