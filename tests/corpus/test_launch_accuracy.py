@@ -11,12 +11,10 @@ from msgspec import structs
 
 from corpus.launch_score import plot
 from corpus.launch_scores import Answer, answers, picks, score, shares_right
-from corpus.launch_sets import LaunchSet
+from corpus.launch_sets import SPINNING, LaunchSet
 
 LAUNCHES = LaunchSet()
 PER_FAMILY = 3
-SPINNING = ("clusters", "contention")
-"""These wait and retry in loops, so their counts of instructions depend on timing."""
 
 
 @cache

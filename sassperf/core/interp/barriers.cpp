@@ -45,6 +45,7 @@ void Warp::arrive(u32 address, i64 arrivals, i64 bytes) {
     Mbarrier* barrier = cluster_.sync.mbarrier(address);
     if (!barrier) return;
     arrival_parity_ = barrier->parity;
+    arrived_on_ = address;
     note_arrival(cluster_.sync.update(*barrier, arrivals, bytes), rank != block.rank);
 }
 
@@ -123,7 +124,7 @@ bool Warp::observe_mbarrier(Step& step, Mask mask) {
     std::optional<u32> own_phase = std::exchange(arrival_parity_, {});
     if (mask && operation.is(Semantic::mbarrier_try)) {
         // Copies and products take time, in which other warps see the phase that this one may go on to end.
-        if (own_phase == operand[lane] >> 31) return false;
+        if (own == arrived_on_ && own_phase == operand[lane] >> 31) return false;
         return await_phase(step, own, operand, mask);
     }
     if (!placed || operation.is(Semantic::mbarrier_other)) {

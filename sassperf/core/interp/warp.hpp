@@ -145,6 +145,7 @@ private:
     u32 first_arrival_ = kNoSignal;  // Of the instruction that is being observed.
     bool released_ = false, try_failed_ = false;
     std::optional<u32> arrival_parity_;  // Of the phase of its last arrival on an mbarrier.
+    u32 arrived_on_ = kNoSignal;         // That mbarrier.
     u64 work_ = 0, serials_ = 0;
     std::unordered_map<u32, Mask> passed_;  // By instruction, the lanes that have passed its bounds check.
 
