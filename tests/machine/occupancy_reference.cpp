@@ -16,8 +16,8 @@ int main() {
     int threads;
     while (scanf("%d %d %d %zu %zu %d %d %zu %d", &device.computeMajor, &device.computeMinor,
                  &device.maxThreadsPerMultiprocessor, &device.sharedMemPerMultiprocessor,
-                 &device.sharedMemPerBlockOptin, &threads, &kernel.numRegs,
-                 &kernel.maxDynamicSharedSizeBytes, &kernel.numBlockBarriers) == 9) {
+                 &device.sharedMemPerBlockOptin, &threads, &kernel.numRegs, &kernel.maxDynamicSharedSizeBytes,
+                 &kernel.numBlockBarriers) == 9) {
         device.reservedSharedMemPerBlock = device.sharedMemPerMultiprocessor - device.sharedMemPerBlockOptin;
         cudaOccResult result;
         if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &kernel, &state, threads,

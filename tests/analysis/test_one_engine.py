@@ -1,0 +1,22 @@
+"""A loop has one figure, in a run that is steered to it and in one wave's run from entry to exit."""
+
+import pytest
+from running import SAMPLES
+
+from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.options import Options
+from sassperf.readers.inputs import read_inputs
+
+PAIRED = pytest.mark.xfail(strict=True, reason="A pair's loop is 38% faster in a whole run without a grid.")
+LISTINGS = [
+    pytest.param(path, id=path.name, marks=[PAIRED] * path.name.startswith("nvfp4_pair"))
+    for path in sorted([*SAMPLES.glob("*.sass"), *SAMPLES.glob("questions/*.sass")])
+]
+
+
+@pytest.mark.parametrize("path", LISTINGS)
+def test_a_loop_takes_as_long_alone_as_in_a_wave(path):
+    for kernel in read_inputs([path]):
+        analysis = KernelAnalysis(kernel, Options(memory="l1"))
+        hot, wave = analysis.hot_loops[0], analysis.with_default_iterations(200).typical
+        assert wave.iteration_of(hot.loop).timing.cycles == pytest.approx(hot.timing.cycles, rel=0.05)
