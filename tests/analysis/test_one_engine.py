@@ -16,7 +16,9 @@ LISTINGS = [
 
 @pytest.mark.parametrize("path", LISTINGS)
 def test_a_loop_takes_as_long_alone_as_in_a_wave(path):
-    for kernel in read_inputs([path]):
-        analysis = KernelAnalysis(kernel, Options(memory="l1"))
+    analyses = (KernelAnalysis(kernel, Options(memory="l1")) for kernel in read_inputs([path]))
+    looping = [each for each in analyses if each.hot_loops]
+    assert looping
+    for analysis in looping:
         hot, wave = analysis.hot_loops[0], analysis.with_default_iterations(200).typical
         assert wave.iteration_of(hot.loop).timing.cycles == pytest.approx(hot.timing.cycles, rel=0.05)
