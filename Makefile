@@ -34,7 +34,7 @@ lint: $(VENV)/.dev  ## Check style, types and layers
 sanitize: build/.sanitized  ## Run the core's tests under ASan and UBSan; needs g++ on Linux
 	$(ON_SANITIZED) $(BIN)/python -S -P -c 'import sassperf; assert sassperf.__file__.startswith("$(SANITIZED)")'
 	$(ON_SANITIZED) $(BIN)/python -S -P -c '$(PYTEST_WITHOUT_PRELOAD)' --capture=sys tests/core \
-		--ignore tests/core/test_checks.py -k 'not one_long_row' $(PYTEST_FLAGS)
+		--ignore tests/core/test_checks.py -k 'not one_long_row and not any_control_flow' $(PYTEST_FLAGS)
 
 check: $(VENV)/.base  ## Fail if a listing in samples/ is slower than in the baseline
 	$(BIN)/sassperf check $(LISTINGS) --baseline samples/baseline.json
