@@ -13,6 +13,7 @@ from sassperf.analysis.launch_setting import choose_launch, residency_of_launch
 from sassperf.analysis.loops import LoopAnalysis
 from sassperf.analysis.parameter_types import typed
 from sassperf.analysis.residency import DEFAULT_THREADS, block_in_code, choose_residency
+from sassperf.analysis.tensor_memory import tensor_memory_of
 from sassperf.assumptions import Assumption
 from sassperf.cfg.loops import Loop, find_loops, hottest_first
 from sassperf.core.code import Code
@@ -81,7 +82,9 @@ class KernelAnalysis:
         if launch:
             self.residency = residency_of_launch(kernel, launch, self.gpu, options)
         else:
-            self.residency = choose_residency(self._resources, self.gpu, options, self._block_in_code)
+            self.residency = choose_residency(
+                self._resources, self.gpu, options, self._block_in_code, tensor_memory_of(kernel)
+            )
         self.sms = max(1, round(self.gpu.chip.sms * self.residency.sm_share))
         """Those that can get blocks."""
         places = max(1, self.sms // prod(launch.cluster)) if launch else 1

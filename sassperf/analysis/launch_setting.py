@@ -12,6 +12,7 @@ from sassperf.analysis.residency import (
     counted_registers,
     warps_of,
 )
+from sassperf.analysis.tensor_memory import tensor_memory_of
 from sassperf.assumptions import Assumption
 from sassperf.errors import UsageError
 from sassperf.isa.kernel import Kernel
@@ -96,9 +97,9 @@ def residency_of_launch(kernel: Kernel, launch: Launch, gpu: Gpu, options: Optio
         preferred = launch.carveout * gpu.limits.shared // 100
         carveout = carveout_for(gpu, max(preferred, shared + gpu.limits.shared_reserved))
     carved = replace(gpu, limits=replace(gpu.limits, shared=carveout)) if carveout is not None else gpu
-    room = occupancy(
-        carved, threads, registers, shared, smallest, resources.tensor_memory or 0, kernel.barriers
-    )
+    tensor_memory = tensor_memory_of(kernel)
+    guesses += tensor_memory.guesses
+    room = occupancy(carved, threads, registers, shared, smallest, tensor_memory, kernel.barriers)
     if room.limited_by == "shared" and not room.blocks_per_sm:
         most = gpu.limits.shared - gpu.limits.shared_reserved
         raise UsageError(

@@ -63,7 +63,8 @@ class LaunchAnalysis:
             kernel, launch = self.owner.listed, self.owner.launch
             on_data = any(code_of(guess) in _ON_DATA for guess, *_ in guesses)
             cure = "guesses about data led there, so give the buffers' contents" if on_data else _CHECK_LAUNCH
-            cause = f"the launch deadlocks, so it has no time: warps wait for ever at {min(waits):#x}; {cure}"
+            places = ", ".join(f"{address:#x}" for address in sorted(set(waits)))
+            cause = f"the launch deadlocks, so it has no time: warps wait for ever at {places}; {cure}"
             raise InputError(kernel.input, cause, kernel=(launch and launch.name) or kernel.name)
 
     def totals_of(self, loop: Loop | None) -> _native.LoopTotals:

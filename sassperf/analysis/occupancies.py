@@ -8,6 +8,7 @@ from math import prod
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.analysis.occupancy import Limiter, cluster_guesses, occupancy
 from sassperf.analysis.residency import block_guesses, counted_registers
+from sassperf.analysis.tensor_memory import NO_TENSOR_MEMORY, TensorMemory, tensor_memory_of
 from sassperf.assumptions import Assumption
 from sassperf.machine.model import Gpu
 
@@ -44,10 +45,10 @@ def launch_occupancy(
     shared: int | None,
     cluster: int,
     guesses: Sequence[Assumption] = (),
-    tensor_memory: int = 0,
+    tensor_memory: TensorMemory = NO_TENSOR_MEMORY,
     barriers: int = 0,
 ) -> LaunchOccupancy:
-    guesses = [*guesses, *cluster_guesses(gpu, cluster)]
+    guesses = [*guesses, *cluster_guesses(gpu, cluster), *tensor_memory.guesses]
     if registers is None:
         guesses.append(_unknown("registers", "--registers"))
     if shared is None:
@@ -69,7 +70,7 @@ def launch_occupancy(
         limited_by=room.limited_by,
         blocks_allowed=room.blocks_allowed,
         one_more_block=_budgets(
-            gpu, threads, registers, shared, room.blocks_per_sm + 1, tensor_memory, barriers
+            gpu, threads, registers, shared, room.blocks_per_sm + 1, tensor_memory.columns, barriers
         ),
         active_clusters=room.active_clusters,
         sms=gpu.chip.sms,
@@ -93,7 +94,7 @@ def kernel_occupancy(
         guesses.append(Assumption("registers-counted", message))
     if shared is None and resources.static_shared is not None:
         shared = residency.shared_per_block
-        if resources.dynamic_shared is None and analysis.options.dynamic_shared is None:
+        if not kernel.launch and resources.dynamic_shared is None and analysis.options.dynamic_shared is None:
             guesses.append(_unknown("dynamic shared memory", "--dynamic-shared"))
     elif shared is None and residency.shared_per_block:
         shared = residency.shared_per_block
@@ -105,7 +106,7 @@ def kernel_occupancy(
         shared,
         residency.cluster,
         guesses,
-        resources.tensor_memory or 0,
+        tensor_memory_of(kernel),
         kernel.barriers if barriers is None else barriers,
     )
     return replace(found, input=kernel.input, name=kernel.name, arch=analysis.arch)
@@ -119,7 +120,7 @@ def _budgets(
     gpu: Gpu, threads: int, registers: int, shared: int, blocks: int, columns: int, barriers: int
 ) -> dict[Limiter, int]:
     def fits(registers: int, shared: int, columns: int = 0) -> bool:
-        return occupancy(gpu, threads, registers, shared, tensor_memory=columns).blocks_per_sm >= blocks
+        return occupancy(gpu, threads, registers, shared, 1, TensorMemory(columns)).blocks_per_sm >= blocks
 
     if not fits(1, 0):
         return {}

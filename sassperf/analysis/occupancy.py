@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sassperf.analysis.tensor_memory import NO_TENSOR_MEMORY, TensorMemory
 from sassperf.assumptions import Assumption
 from sassperf.core.steps import WARP_SIZE
 from sassperf.errors import UsageError
@@ -10,7 +11,7 @@ from sassperf.machine.model import Gpu
 
 _SMS_IN_TPC = 2
 
-Limiter = Literal["warps", "registers", "shared", "blocks", "tensor_memory", "barriers"]
+Limiter = Literal["warps", "registers", "shared", "blocks", "tensor_memory", "allocation_permit", "barriers"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +36,12 @@ def occupancy(
     registers: int,
     shared: int,
     cluster: int | None = None,
-    tensor_memory: int = 0,
+    tensor_memory: TensorMemory = NO_TENSOR_MEMORY,
     barriers: int = 0,
 ) -> Occupancy:
     """`registers` is per thread; `shared` is static plus dynamic bytes, without the driver's part.
 
-    `tensor_memory` is in columns. A block that finds too few free ones waits, so it counts as not resident.
+    A block that finds too few free columns of tensor memory waits, so it counts as not resident.
     """
     cluster = 1 if cluster is None else cluster
     _check(gpu, threads, registers, shared, cluster)
@@ -52,10 +53,12 @@ def occupancy(
         allowed["registers"] = _warps_that_registers_allow(gpu, registers) // warps
     if allocated:
         allowed["shared"] = limits.shared // allocated
-    if tensor_memory and limits.tensor_memory:
-        allowed["tensor_memory"] = limits.tensor_memory // tensor_memory
+    if tensor_memory.columns and limits.tensor_memory:
+        allowed["tensor_memory"] = max(1, limits.tensor_memory // tensor_memory.columns)
     if barriers > 1 and limits.barriers:  # Every block has room for one.
         allowed["barriers"] = limits.barriers // barriers
+    if tensor_memory.keeps_permit:
+        allowed["allocation_permit"] = 1
     limited_by = min(allowed, key=allowed.__getitem__)
     blocks = allowed[limited_by]
     clusters, share = fill_with_clusters(gpu, blocks, cluster)

@@ -6,6 +6,7 @@ from math import ceil, prod
 
 from sassperf.analysis.indexing import block_from_indexing
 from sassperf.analysis.occupancy import Occupancy, cluster_guesses, fill_with_clusters, occupancy
+from sassperf.analysis.tensor_memory import NO_TENSOR_MEMORY, TensorMemory
 from sassperf.assumptions import Assumption
 from sassperf.core.steps import WARP_SIZE
 from sassperf.errors import UsageError
@@ -69,7 +70,11 @@ def block_in_code(kernel: Kernel, threads_needed: int) -> Block | None:
 
 
 def choose_residency(
-    resources: Resources, gpu: Gpu, options: Options, from_code: Callable[[], Block | None] = lambda: None
+    resources: Resources,
+    gpu: Gpu,
+    options: Options,
+    from_code: Callable[[], Block | None] = lambda: None,
+    tensor_memory: TensorMemory = NO_TENSOR_MEMORY,
 ) -> Residency:
     """`from_code` is asked where nothing else tells the block. Raises UsageError for a bad launch."""
     block, block_source = _choose_block(resources, gpu, options)
@@ -78,9 +83,9 @@ def choose_residency(
     dynamic = resources.dynamic_shared if options.dynamic_shared is None else options.dynamic_shared
     shared = (resources.static_shared or 0) + (dynamic or 0)
     cluster = options.cluster_blocks or resources.cluster or 1
-    columns, barriers = resources.tensor_memory or 0, resources.barriers or 0
-    room = occupancy(gpu, prod(block), resources.registers or 0, shared, cluster, columns, barriers)
-    guesses = block_guesses(block, block_source) + cluster_guesses(gpu, cluster)
+    registers, barriers = resources.registers or 0, resources.barriers or 0
+    room = occupancy(gpu, prod(block), registers, shared, cluster, tensor_memory, barriers)
+    guesses = [*block_guesses(block, block_source), *cluster_guesses(gpu, cluster), *tensor_memory.guesses]
 
     if options.warps is not None:
         warps, warps_source = options.warps, "flag"

@@ -62,7 +62,8 @@ RULES = {
     "tcgen05-idle": Rule(
         "Blackwell's tensor cores wait for operands, for tensor memory or for their own commit",
         "The warp that issues tcgen05 products waits for a producer, for its own `commit`, for an epilogue or"
-        " for a softmax; warps wait for each `tcgen05.ld`; or an SM's only block makes a single tile.",
+        " for a softmax; warps wait for each `tcgen05.ld`; an SM's only block makes a single tile; or blocks"
+        " that could share an SM keep their permit to allocate.",
         "Add stages and a producer warp, keep two tiles' accumulators, and issue `tcgen05.ld` early.",
         "The code without that wait, or a tile's start and end hidden. No gain was timed by us.",
     ),

@@ -13,6 +13,7 @@ _RESOURCES = {
     "registers": "registers",
     "shared": "shared memory",
     "tensor_memory": "tensor memory",
+    "allocation_permit": "the permit to allocate tensor memory",
     "barriers": "named barriers",
 }
 _UNITS = {
@@ -32,9 +33,13 @@ def occupancy_table(found: LaunchOccupancy) -> str:
         wrap(f"{found.gpu} ({found.arch}): {launch}", "  Launch    "),
         wrap(allowed, "  Blocks    "),
     ]
-    if found.one_more_block:
-        budgets = " and ".join(f"{most} {_UNITS[name]}" for name, most in found.one_more_block.items())
-        lines.append(wrap(f"at most {budgets}", "  For more  "))
+    budgets = " and ".join(f"{most} {_UNITS[name]}" for name, most in found.one_more_block.items())
+    needs = [f"at most {budgets}"] * bool(budgets)
+    needs += ["tcgen05.relinquish_alloc_permit right after allocating"] * (
+        "allocation_permit" in found.blocks_allowed
+    )
+    if needs:
+        lines.append(wrap(", and ".join(needs), "  For more  "))
     if found.cluster > 1:
         clusters = f"{found.active_clusters} active, of {found.cluster} blocks each"
         lines.append(

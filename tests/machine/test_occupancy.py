@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from sassperf.analysis.occupancy import occupancy
+from sassperf.analysis.tensor_memory import TensorMemory
 from sassperf.errors import UsageError
 from sassperf.machine.catalog import architectures, load_gpu
 from sassperf.machine.names import parse_arch
@@ -130,5 +131,5 @@ def test_impossible_launches_are_refused(gpu, change, message):
 
 @pytest.mark.parametrize(("gpu", "columns", "blocks"), [("b200", 256, 2), ("b200", 512, 1), ("thor", 128, 4)])
 def test_tensor_memory_limits_blocks(gpu, columns, blocks):
-    found = occupancy(load_gpu(gpu), 128, 32, 1024, tensor_memory=columns)
+    found = occupancy(load_gpu(gpu), 128, 32, 1024, tensor_memory=TensorMemory(columns))
     assert (found.blocks_per_sm, found.limited_by) == (blocks, "tensor_memory")

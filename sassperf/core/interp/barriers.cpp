@@ -45,7 +45,7 @@ void Warp::arrive(u32 address, i64 arrivals, i64 bytes) {
     Mbarrier* barrier = cluster_.sync.mbarrier(address);
     if (!barrier) return;
     arrival_parity_ = barrier->parity;
-    arrived_on_ = address;
+    learn_of(barrier->completed);
     note_arrival(cluster_.sync.update(*barrier, arrivals, bytes), rank != block.rank);
 }
 
@@ -77,7 +77,7 @@ bool Warp::observe_barrier(Step& step, Mask mask) {
     } else if (!mask) {
         record(step);
     }
-    if (sync.is_given(awaited_)) awaited_ = kNoSignal;
+    if (sync.is_given(awaited_)) learn_of(std::exchange(awaited_, kNoSignal));
     return awaited_ == kNoSignal;
 }
 
@@ -100,8 +100,9 @@ bool Warp::await_phase(Step& step, u32 address, const Value& operand, Mask mask)
         // The driver sets up those by which a pair of blocks agrees on its tensor memory.
         if (barrier || (address & kOffsetInBlock) >= kReservedBytes || !allocates_in_pairs(program_))
             unknowns_.guess(Guess::stages_assumed, program_.instructions[step.instruction].address);
-    } else if (barrier->parity != operand[first_lane(mask)] >> 31) {
-        signal = barrier->completed;
+    } else if (u32 meant = cluster_.sync.phase_meant(*barrier, operand[first_lane(mask)] >> 31, aware_until_);
+               cluster_.sync.is_given(meant)) {
+        learn_of(signal = meant);
     } else if (std::exchange(released_, false)) {
         try_failed_ = only_looks_ahead();
     } else {
@@ -121,12 +122,8 @@ bool Warp::observe_mbarrier(Step& step, Mask mask) {
     int lane = first_lane(mask);
     bool placed = mask && operation.address().kind != OperandKind::none && !(access.flags & (kData | kUnset));
     u32 own = placed ? own_address(access.first()) : kNoSignal;
-    std::optional<u32> own_phase = std::exchange(arrival_parity_, {});
-    if (mask && operation.is(Semantic::mbarrier_try)) {
-        // Copies and products take time, in which other warps see the phase that this one may go on to end.
-        if (own == arrived_on_ && own_phase == operand[lane] >> 31) return false;
-        return await_phase(step, own, operand, mask);
-    }
+    arrival_parity_.reset();
+    if (mask && operation.is(Semantic::mbarrier_try)) return await_phase(step, own, operand, mask);
     if (!placed || operation.is(Semantic::mbarrier_other)) {
         try_failed_ = false;
     } else if (steals) {

@@ -157,7 +157,9 @@ bool Cluster::end_a_wait() {
     }
     auto steered = std::ranges::find_if(waiting, [](Warp* warp) { return warp->course != Course::free; });
     Warp& chosen = steered == waiting.end() ? *waiting[0] : **steered;
-    if (chosen.course != Course::approaching) guesses.add(Guess::deadlock_broken, chosen.waiting_address());
+    for (Warp* warp : has_launch ? waiting : std::vector{&chosen}) {
+        if (warp->course != Course::approaching) guesses.add(Guess::deadlock_broken, warp->waiting_address());
+    }
     chosen.release();
     return !has_launch;
 }

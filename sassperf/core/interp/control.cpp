@@ -42,6 +42,7 @@ void Warp::start(i32 entry) {
     awaited_ = cluster_signal_ = kNoSignal;
     released_ = try_failed_ = goal_ended_ = false;
     tried_.reset();
+    aware_until_ = 0;
     instructions = 0;
     work_ = arrived_ = 0;
     status = Status::running;
@@ -68,12 +69,12 @@ Warp::Status Warp::run() {
         if (cluster_.cut && ++work_ > kMostSteps) break;
         if (++serials_ % kMostSteps == 0) return status = Status::running;
     }
-    cluster_.sync.exit(block.rank);
+    cluster_.sync.exit(block.rank, cluster_signal_);
     return status = Status::done;
 }
 
 void Warp::release() {
-    if (awaited_ != kNoSignal) return cluster_.sync.force(awaited_);
+    if (awaited_ != kNoSignal) return cluster_.sync.give(awaited_);
     released_ = true;
 }
 

@@ -197,6 +197,11 @@ bool Cluster::skip(const std::vector<Snapshot>& snapshots, u32 watched) {
         for (size_t warp = 0; warp < c.frames.size(); ++warp) {
             for (size_t depth = 0; depth < c.frames[warp].size(); ++depth) {
                 const Warp::Frame &earlier = b.frames[warp][depth], &later = c.frames[warp][depth];
+                // A counter that moved unevenly would stay behind, and its iterations would run twice.
+                if (const Warp::Frame& first = a.frames[warp][depth];
+                    first.serial == later.serial &&
+                    later.iteration - earlier.iteration != earlier.iteration - first.iteration)
+                    return false;
                 for (auto [block, margin] : later.margins) {
                     auto found = earlier.margins.find(block);
                     if (found != earlier.margins.end() && earlier.serial == later.serial)

@@ -184,7 +184,9 @@ std::vector<bool> floats_on_data(const Program& program) {
 // Marks the floats by which integers are divided, as for a block's place in its cluster. They are indices
 // wherever they go.
 void add_divisions(const Program& program, std::vector<bool>& floats) {
-    auto passes = [](const Operation& each) { return each.is_float_arithmetic() || each.is(Semantic::add); };
+    auto passes = [](const Operation& each) {
+        return each.is_float_arithmetic() || each.is(Semantic::add, Semantic::move);
+    };
     std::vector<bool> from_integer;
     Places marked;
     auto is_marked = [&](Place place) { return marked[place]; };

@@ -26,12 +26,14 @@ public:
         alive_.assign(blocks, warps);
         named_.assign(blocks, {});
         mbarriers_.clear();
-        given_.clear();
+        states_.clear();
+        now_ = 0;
         signals.names.clear();
         signals.arrivals.clear();
     }
 
-    bool is_given(u32 signal) const { return signal == kNoSignal || given_[signal]; }
+    bool is_given(u32 signal) const { return signal == kNoSignal || states_[signal].given_at; }
+    u32 given_at(u32 signal) const { return signal == kNoSignal ? 0 : states_[signal].given_at; }
 
     // `warps` is 0 for all that have not exited.
     u32 arrive(u32 rank, u32 barrier, u32 warps) {
@@ -45,13 +47,15 @@ public:
         return named.signal;
     }
 
-    void exit(u32 rank) {
+    // `arrival` is the warp's last on the cluster's barrier, which must not count it twice.
+    void exit(u32 rank, u32 arrival) {
         --alive_[rank];
+        if (!is_given(arrival)) --named_[0][kClusterBarrier].arrived;
         for (u32 barrier = 0; barrier < kBarriers; ++barrier)
             open_if_full(barrier == kClusterBarrier ? 0 : rank, barrier);
     }
 
-    void force(u32 signal) { given_[signal] = true; }
+    void give(u32 signal) { states_[signal].given_at = ++now_; }
 
     // An mbarrier's address has its block's rank above its offset.
     Mbarrier& initialise(u32 address, i64 count) {
@@ -66,17 +70,29 @@ public:
         return found == mbarriers_.end() ? nullptr : &found->second;
     }
 
+    // A parity names every other phase. Copies and products end at once here, so an mbarrier can be further
+    // on than a warp would find it: the warp means the last phase that it can know of, or the next.
+    u32 phase_meant(const Mbarrier& barrier, u32 parity, u32 aware_until) const {
+        u32 next = barrier.signal, known = barrier.completed, next_parity = barrier.parity;
+        for (; given_at(known) > aware_until; next_parity ^= 1)
+            next = std::exchange(known, states_[known].previous);
+        return parity == next_parity ? next : known;
+    }
+
     // Returns the signal of the phase that this belongs to.
     u32 update(Mbarrier& barrier, i64 arrivals, i64 bytes) {
         u32 signal = barrier.signal;
         barrier.pending -= arrivals;
         barrier.bytes += bytes;
         if (barrier.pending <= 0 && barrier.bytes == 0) {
-            given_[signal] = true;
+            give(signal);
             SignalName next = signals.names[signal];
             ++next.phase;
-            barrier = {barrier.count,    barrier.count, 0,     barrier.parity ^ 1,
-                       new_signal(next), signal,        false, barrier.sizes};
+            states_[signal].previous = std::exchange(barrier.completed, signal);
+            barrier.signal = new_signal(next);
+            barrier.pending = barrier.count;
+            barrier.parity ^= 1;
+            barrier.mirrored = false;
         }
         return signal;
     }
@@ -111,23 +127,29 @@ private:
         u32 warps = 0, arrived = 0, openings = 0;
     };
 
+    struct State {
+        u32 given_at = 0;          // Signals count from 1 in the order in which they are given.
+        u32 previous = kNoSignal;  // An mbarrier's phase before.
+    };
+
     u32 new_signal(const SignalName& name) {
-        given_.push_back(false);
+        states_.emplace_back();
         signals.names.push_back(name);
-        return static_cast<u32>(given_.size() - 1);
+        return static_cast<u32>(states_.size() - 1);
     }
 
     void open_if_full(u32 rank, u32 barrier) {
         Named& named = named_[rank][barrier];
         if (is_given(named.signal)) return;
         u32 all = barrier == kClusterBarrier ? std::reduce(alive_.begin(), alive_.end()) : alive_[rank];
-        if (named.arrived >= (named.warps ? named.warps : all)) given_[named.signal] = true;
+        if (named.arrived >= (named.warps ? named.warps : all)) give(named.signal);
     }
 
     std::vector<u32> alive_;  // By block.
     std::vector<std::array<Named, kBarriers>> named_;
     std::map<u32, Mbarrier> mbarriers_;
-    std::vector<bool> given_;
+    std::vector<State> states_;  // By signal.
+    u32 now_ = 0;
 };
 
 }  // namespace sassperf

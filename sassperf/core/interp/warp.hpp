@@ -119,6 +119,7 @@ private:
     bool observe_mbarrier(Step& step, Mask mask);
     bool await_phase(Step& step, u32 address, const Value& operand, Mask mask);
     u32 own_address(u64 address) const { return block.rank << kRankShift | (address & kOffsetInBlock); }
+    void learn_of(u32 signal) { aware_until_ = std::max(aware_until_, cluster_.sync.given_at(signal)); }
     void arrive(u32 address, i64 arrivals, i64 bytes);
     void note_arrival(u32 signal, bool remote);
     void record_arrivals(const Step& step, u64 address = 0);
@@ -145,7 +146,7 @@ private:
     u32 first_arrival_ = kNoSignal;  // Of the instruction that is being observed.
     bool released_ = false, try_failed_ = false;
     std::optional<u32> arrival_parity_;  // Of the phase of its last arrival on an mbarrier.
-    u32 arrived_on_ = kNoSignal;         // That mbarrier.
+    u32 aware_until_ = 0;                // It cannot know of signals that were given later.
     u64 work_ = 0, serials_ = 0;
     std::unordered_map<u32, Mask> passed_;  // By instruction, the lanes that have passed its bounds check.
 

@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from math import ceil
 
+from sassperf.analysis.kernels import KernelAnalysis
+from sassperf.analysis.tensor_memory import is_allocation
 from sassperf.cfg.loops import Loop
 from sassperf.core.profile import Change
 from sassperf.core.steps import IterationSteps, Step
@@ -56,6 +59,7 @@ def find(region: Region) -> Iterator[Fault]:
     if isinstance(region, LoopRegion):
         yield from _waits_of_issuers(region)
     elif isinstance(region, OutsideRegion) and region.owner.launch:
+        yield from _kept_permit(region)
         yield from _lone_epilogue(region)
 
 
@@ -125,6 +129,25 @@ def _kind_of(region: LoopRegion, sender: Instruction, attempt: Instruction) -> s
     ):
         return "epilogue" if between_tiles else "readers"
     return "producer" if semantic == "mbarrier_arrive" and not between_tiles else None
+
+
+def _kept_permit(region: OutsideRegion) -> Iterator[Fault]:
+    owner = region.owner
+    room = owner.residency.room
+    if room.limited_by != "allocation_permit" or room.blocks_per_sm > 1 or region.whole.estimate.waves <= 1:
+        return
+    blocks = min(each for name, each in room.blocks_allowed.items() if name != room.limited_by)
+    options = replace(owner.options, warps=blocks * owner.residency.block_warps)
+    relaunched = KernelAnalysis(owner.listed, options).launched
+    assert relaunched is not None
+    yield Fault(
+        list(filter(is_allocation, region.kernel.instructions))[:1],
+        f"An SM has room for {blocks} blocks, but runs one at a time, since each keeps its permit to allocate"
+        " tensor memory",
+        "Call tcgen05.relinquish_alloc_permit right after the block's last tcgen05.alloc",
+        Relaunched(relaunched.estimate.cycles),
+        "permit",
+    )
 
 
 def _lone_epilogue(region: OutsideRegion) -> Iterator[Fault]:

@@ -116,6 +116,19 @@ API(cudaMemsetAsync)(void* to, int value, size_t size, Handle stream) {
 
 API(cudaMemset)(void* to, int value, size_t size) { return cudaMemset2D(to, size, value, size, 1); }
 
+// The driver's fills of wider elements, by which libraries clear their workspaces.
+#define FILL(bits)                                                                              \
+    API(cuMemsetD##bits##Async)(void* to, uint##bits##_t value, size_t count, Handle stream) {  \
+        return Enqueue(stream, [&] { return FillNodeOf({to, 0, value, bits / 8, count, 1}); }); \
+    }                                                                                           \
+    API(cuMemsetD##bits##_v2)(void* to, uint##bits##_t value, size_t count) {                   \
+        return Call([&](Runtime&) { FillNodeOf({to, 0, value, bits / 8, count, 1}).Run(); });   \
+    }
+FILL(8)
+FILL(16)
+FILL(32)
+#undef FILL
+
 inline Range SymbolAt(const void* shadow) {
     auto found = Registry::Get().symbols.find(shadow);
     Require(found != Registry::Get().symbols.end(), kInvalidSymbol);

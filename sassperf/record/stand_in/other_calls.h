@@ -133,8 +133,7 @@ LACKS(cuCtxSynchronize) LACKS(cuModuleLoad) LACKS(cuModuleLoadData) LACKS(cuModu
 LACKS(cuModuleUnload) LACKS(cuModuleGetFunction) LACKS(cuModuleGetGlobal_v2) LACKS(cuLibraryLoadData)
 LACKS(cuLibraryGetKernel) LACKS(cuFuncGetAttribute) LACKS(cuFuncSetAttribute) LACKS(cuLaunchKernel)
 LACKS(cuLaunchKernelEx) LACKS(cuLaunchCooperativeKernel) LACKS(cuMemAlloc_v2) LACKS(cuMemFree_v2)
-LACKS(cuMemcpyHtoD_v2) LACKS(cuMemcpyDtoH_v2) LACKS(cuMemsetD8_v2) LACKS(cuMemsetD32_v2)
-LACKS(cuMemsetD8Async) LACKS(cuMemsetD16Async) LACKS(cuMemsetD32Async) LACKS(cuMemCreate) LACKS(cuMemMap)
+LACKS(cuMemcpyHtoD_v2) LACKS(cuMemcpyDtoH_v2) LACKS(cuMemCreate) LACKS(cuMemMap)
 LACKS(cuMemAddressReserve) LACKS(cuPointerGetAttribute) LACKS(cuStreamCreate) LACKS(cuStreamSynchronize)
 // clang-format on
 
