@@ -9,6 +9,8 @@ constexpr u32 kWarpgroupWarps = 4;
 constexpr u32 kCountRange = 1 << 20;
 constexpr u32 kResponseBytes = 16;    // Of a request for another cluster's work.
 constexpr u32 kReservedBytes = 1024;  // Of shared memory, before the kernel's own.
+// A warp that fails so often while no signal is given is waiting, whatever its loop looks like.
+constexpr u32 kMostFailedTries = 16;
 
 using Mbarrier = Synchronisation::Mbarrier;
 
@@ -83,7 +85,7 @@ bool Warp::observe_barrier(Step& step, Mask mask) {
 
 // A try whose failure does not lead straight to another.
 bool Warp::only_looks_ahead() const {
-    if (!tried_) return false;
+    if (!tried_ || (failed_tries_ >= kMostFailedTries && failed_at_ == cluster_.sync.now())) return false;
     const BasicBlock& code = program_.blocks[current_.block];
     const Operation& operation =
         *program_.instructions[cluster_.slice.tasks[current_.block][task_].instruction].operation;
@@ -105,6 +107,8 @@ bool Warp::await_phase(Step& step, u32 address, const Value& operand, Mask mask)
         learn_of(signal = meant);
     } else if (std::exchange(released_, false)) {
         try_failed_ = only_looks_ahead();
+        bool again = std::exchange(failed_at_, cluster_.sync.now()) == cluster_.sync.now();
+        failed_tries_ = again ? failed_tries_ + 1 : 1;
     } else {
         tried_ = address;
         return false;

@@ -42,7 +42,7 @@ void Warp::start(i32 entry) {
     awaited_ = cluster_signal_ = kNoSignal;
     released_ = try_failed_ = goal_ended_ = false;
     tried_.reset();
-    aware_until_ = 0;
+    aware_until_ = failed_tries_ = 0;
     instructions = 0;
     work_ = arrived_ = 0;
     status = Status::running;

@@ -33,6 +33,7 @@ public:
     }
 
     bool is_given(u32 signal) const { return signal == kNoSignal || states_[signal].given_at; }
+    u32 now() const { return now_; }
     u32 given_at(u32 signal) const { return signal == kNoSignal ? 0 : states_[signal].given_at; }
 
     // `warps` is 0 for all that have not exited.

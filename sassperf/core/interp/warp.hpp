@@ -145,8 +145,9 @@ private:
     u32 awaited_ = kNoSignal, cluster_signal_ = kNoSignal;
     u32 first_arrival_ = kNoSignal;  // Of the instruction that is being observed.
     bool released_ = false, try_failed_ = false;
-    std::optional<u32> arrival_parity_;  // Of the phase of its last arrival on an mbarrier.
-    u32 aware_until_ = 0;                // It cannot know of signals that were given later.
+    u32 failed_tries_ = 0, failed_at_ = 0;  // Since the signal of that number.
+    std::optional<u32> arrival_parity_;     // Of the phase of its last arrival on an mbarrier.
+    u32 aware_until_ = 0;                   // It cannot know of signals that were given later.
     u64 work_ = 0, serials_ = 0;
     std::unordered_map<u32, Mask> passed_;  // By instruction, the lanes that have passed its bounds check.
 
