@@ -297,3 +297,22 @@ def test_spills_that_outgrow_l2_reach_dram(words, measured):
     launch = estimate(f"MOV R1, 0x1000; top: {stores}; {NEXT}; EXIT", 4 * SMS, 24)
     stored = 4 * SMS * 256 * 24 * 4 * words
     assert launch.dram_write_bytes / stored == pytest.approx(measured, abs=0.1)
+
+
+def test_rows_that_are_alike_are_counted_exactly_however_their_blocks_differ():
+    body = "; ".join(["FFMA R8, R8, R9, R10"] * 8)
+    irregular = "LOP3.LUT R12, R2, R3, RZ, 0x3c, !PT; IMAD R12, R12, R12, RZ; IMAD.WIDE R14, R12, 0x4, R4"
+    triangle = f"""top: {body}; {irregular}; LDG.E R11, desc[UR4][R14.64]; IADD3 R2, R2, 0x1, RZ
+        ISETP.LE.AND P0, PT, R2, R3, PT; @P0 BRA >top; EXIT"""
+    launch = estimate(triangle, 1, grid=(37, 1001, 1))
+    assert launch.instructions == 8 * 1001 * (37 * (BEFORE + 1) + 15 * sum(range(38)))
+
+
+def test_a_quotient_in_floats_is_followed_through_the_return_register():
+    divided = """I2FP.F32.U32 R8, R3; FMUL R8, R8, 0.5; RPCMOV.32 Rpc.LO, R8; MOV R8, RZ; RPCMOV.32 R8, Rpc.LO
+        F2I.U32.TRUNC.NTZ R8, R8; STS [RZ], R8; LDS R11, [RZ]
+        top: FFMA R12, R12, R9, R10; IADD3 R2, R2, 0x1, RZ; ISETP.LE.AND P0, PT, R2, R11, PT
+        @P0 BRA >top; EXIT"""
+    launch = estimate(divided, 8, threads=32)
+    assert [each.code for each in launch.assumptions] == ["control-words-derived"]
+    assert launch.instructions == 8 * (BEFORE + 9) + 4 * 2 * (1 + 2 + 3 + 4)

@@ -99,7 +99,10 @@ void contents(float* x) {
     int *first = allocate<int>(256), *second = allocate<int>(256), zero = 0;
     cudaMemcpy(x, weights.data(), 4096, cudaMemcpyHostToDevice);
     cudaMemcpy(first, ids.data(), 1024, cudaMemcpyHostToDevice);
-    cudaMemcpy(second, first, 1024, cudaMemcpyDeviceToDevice);
+    cudaMemcpy(second, first, 512, cudaMemcpyDeviceToDevice);
+    decltype(&cuMemsetD32Async) fill;
+    cudaGetDriverEntryPointByVersion("cuMemsetD32Async", (void**)&fill, 12000, cudaEnableDefault);
+    fill(CUdeviceptr(second + 128), ids[0], 128, nullptr);
     cudaMemcpyToSymbol(stride, &zero, 4);
     float* out = allocate<float>(256);
     gather<<<1, 256>>>(first, x, out);

@@ -12,7 +12,7 @@ constexpr double kWavesBudget = 3e5, kMostBudget = 2e6, kSharingBudget = 1.2e7, 
 constexpr double kUnevenBudget = 3e6, kContentsBudget = 3e7;
 constexpr double kLeastSharing = 0.1;
 constexpr double kCoarser = 100;  // How many times fewer lines will do to see that.
-constexpr u64 kFewestSamples = 8, kMostFirstSamples = 512, kMostSamples = 1 << 15;
+constexpr u64 kFewestSamples = 8, kMostFirstSamples = 512, kMostSamples = 1 << 15, kWidestRow = 512;
 constexpr double kSettled = 0.01;  // The standard error of the grid's work, as a share of it.
 constexpr double kGoldenRatio = 0.6180339887498949;
 constexpr u64 kSlackBytes = 1 << 12;  // By which code may overrun a buffer, as with a last whole tile.
@@ -149,8 +149,12 @@ private:
             chains_.add(walk.extents, turn);
             stores_.add(walk.extents, turn);
         };
+        u64 width = inputs_.clusters_along(0);
+        bool in_first_row = number == first_row_.size() && number < width && width <= kWidestRow;
+        std::vector<double>& all = followed_.counts[turn >= wave_];
         Length length = result_.lengths[number] =
-            walker.walk(number, followed_.counts[turn >= wave_], add_lines);
+            walker.walk(number, in_first_row ? first_row_.emplace_back(none_) : all, add_lines);
+        if (in_first_row) add(all, first_row_.back(), 1);
         followed_.work += length.work;
         ++followed_.clusters;
     }
@@ -219,19 +223,33 @@ private:
     }
 
     // One from each of equal parts, at a place that favours no row or column. Returns the standard error of
-    // the parts' work, as the differences between neighbours show it.
+    // the parts' work, as the differences between neighbours show it, or those from the first row.
     double take_samples(u64 samples, std::vector<double>& counts) {
-        u64 first = result_.in_order, rest = result_.clusters - first;
+        u64 first = result_.in_order, rest = result_.clusters - first, width = inputs_.clusters_along(0);
         double part = static_cast<double>(rest) / static_cast<double>(samples), squares = 0;
-        double before = result_.lengths[first - 1].work;
+        double before = result_.lengths[first - 1].work, from_row = 0;
+        std::vector<u64> columns;
         counts = none_;
         for (u64 n = 0; n < samples; ++n) {
             double within = samples == rest ? 0 : std::fmod(static_cast<double>(n + 1) * kGoldenRatio, 1.0);
             u64 offset = static_cast<u64>((static_cast<double>(n) + within) * part + 1e-6);
-            double work = visit(first + std::min(rest - 1, offset), counts).work;
+            u64 number = first + std::min(rest - 1, offset);
+            double work = visit(number, counts).work;
             squares += std::pow(work - std::exchange(before, work), 2) / 2;
+            if (first_row_.size() < width) continue;
+            from_row += std::pow(work - result_.lengths[columns.emplace_back(number % width)].work, 2);
         }
         for (double& count : counts) count *= part;
+        // Rows are often alike, as in causal attention. The samples then only correct the first.
+        if (!columns.empty() && from_row < squares) {
+            for (u64 x : columns) add(counts, first_row_[x], -part);
+            for (u64 x = 0; x < width; ++x) {
+                auto rows_before = [&](u64 end) { return double((end + width - 1 - x) / width); };
+                add(counts, first_row_[x], rows_before(result_.clusters) - rows_before(first));
+            }
+            for (double& count : counts) count = std::max(count, 0.0);
+            squares = from_row;
+        }
         return std::sqrt(squares * part * (part - 1));
     }
 
@@ -319,6 +337,7 @@ private:
     Placement placement_;
     const std::vector<double> none_;
     Followed followed_;
+    std::vector<std::vector<double>> first_row_;  // Its clusters' counts.
     HotStores stores_{program_, setup_.l2};
     Chains chains_{program_, execution_.memory};
     Survey result_;

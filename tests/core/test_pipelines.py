@@ -1,0 +1,89 @@
+"""Warps that wait for each other in unusual ways, and blocks that share an SM's tensor memory."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import sassperf
+from sassperf import Buffer, Launch, LintSettings, Options, SassperfError, tensor_map
+from sassperf.cli import main
+from sassperf.readers.tools import find_tools
+
+STEPS, BLOCKS, PRODUCT = 64, 148 * 8, 2 * 128 * 64 * 16
+ROWS = tensor_map("float16", (64 * STEPS * BLOCKS, 128), (64, 128))
+
+
+@pytest.fixture(scope="module")
+def cubin(tmp_path_factory):
+    if not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))):
+        pytest.skip("needs nvcc")
+    cubin, source = tmp_path_factory.mktemp("build") / "k.cubin", Path(__file__).with_name("pipelines.cu")
+    subprocess.run([find_tools("nvcc")[0], "-arch=sm_100a", "-cubin", source, "-o", cubin], check=True)
+    return cubin
+
+
+def loaded(cubin, name):
+    return sassperf.load(cubin, Options(gpu="b200", kernel=f"^{name}$"))
+
+
+def launch(*parameters, blocks=BLOCKS, cluster=1):
+    return Launch(
+        (blocks, 1, 1), (128, 1, 1), (cluster, 1, 1), 17_000, parameters=parameters or (ROWS, STEPS)
+    )
+
+
+def guesses(estimate):
+    return {each.code for each in estimate.assumptions} - {"slow-path-cold"}
+
+
+@pytest.mark.parametrize(("name", "blocks"), [("early", 4), ("twice", 2), ("late", 1), ("never", 1)])
+def test_columns_and_the_permit_limit_an_sms_blocks(cubin, name, blocks):
+    estimate = loaded(cubin, name).estimate(launch()).launch
+    assert (estimate.blocks_per_sm, guesses(estimate)) == (blocks, set())
+    # Onlookers fall several phases behind the threads that do the work.
+    assert estimate.roofline.flops == BLOCKS * STEPS * PRODUCT
+
+
+def test_columns_that_are_no_constant_are_named(cubin):
+    assert guesses(loaded(cubin, "any_size").estimate(launch()).launch) == {"resource-unknown"}
+
+
+def test_lint_promises_what_an_early_relinquish_gains(cubin):
+    def findings(name):
+        report = loaded(cubin, name).lint(launch(), LintSettings(select=("tcgen05-idle",)))
+        return [each for each in report.findings if "permit" in each.cause]
+
+    kept, given_up = (loaded(cubin, name).estimate(launch()).launch.cycles for name in ("never", "early"))
+    (finding,) = findings("never")
+    assert finding.severity == "warning" and "room for 4 blocks" in finding.cause
+    assert finding.share == pytest.approx(1 - given_up / kept, abs=0.02) and finding.share > 0.5
+    assert not findings("early")
+
+
+def test_occupancy_names_the_permit(cubin, capsys):
+    main(["occupancy", str(cubin), "--kernel", "^late$", "--block", "128", "--dynamic-shared", "17000"])
+    text = " ".join(capsys.readouterr().out.split())
+    assert "1 block and 4 warps" in text and "4 by tensor memory" in text
+    assert "For more tcgen05.relinquish_alloc_permit" in text
+
+
+def test_a_warp_that_arrives_and_exits_counts_once_at_the_clusters_barrier(cubin):
+    estimate = loaded(cubin, "leave_early").estimate(launch(cluster=2)).launch
+    assert estimate.dram_read_bytes == pytest.approx(BLOCKS * STEPS * 64 * 256, rel=0.01)
+
+
+def test_a_warp_that_keeps_trying_lets_the_others_go_on(cubin):
+    kernel = loaded(cubin, "looks_ahead")
+    estimate = kernel.estimate(launch(Buffer(8), 1, blocks=1)).launch
+    assert not estimate.unusable and estimate.instructions < 1000
+    with pytest.raises(SassperfError, match="deadlocks"):
+        kernel.estimate(launch(Buffer(8), 0, blocks=1))
+
+
+@pytest.mark.parametrize("side", [64, 96])
+def test_extrapolated_tiles_are_not_run_again(cubin, side):
+    persistent = launch(ROWS, Buffer(side * side * 4096), side, 192, blocks=148, cluster=2)
+    estimate = loaded(cubin, "swizzled").estimate(persistent).launch
+    assert estimate.roofline.flops == pytest.approx(2 * side * side * 192 * PRODUCT, rel=0.003)
