@@ -13,7 +13,7 @@ __device__ void relinquish() { asm volatile("tcgen05.relinquish_alloc_permit.cta
 
 enum When { kEarly, kLate, kNever };
 
-// One thread loads and another multiplies, but all warps wait for both, and nothing waits for the onlookers.
+// One thread loads and multiplies, but all warps wait for both, and nothing waits for the onlookers.
 template <When when, int allocations>
 __device__ void one_tile(const Map& map, int steps, int columns) {
   const unsigned full = at(kTile), empty = full + 8, slot = full + 16;
@@ -29,7 +29,7 @@ __device__ void one_tile(const Map& map, int steps, int columns) {
   for (int step = 0; step < steps; ++step) {
     if (threadIdx.x == 0) expect(full, kTile), load(at(0), &map, 0, 64 * step, full);
     wait(full, step);
-    if (threadIdx.x == 32) multiply(sums[0]), commit(empty);
+    if (threadIdx.x == 0) multiply(sums[0]), commit(empty);
     wait(empty, step);
   }
   __syncthreads();
@@ -44,16 +44,14 @@ KERNEL late(MAP map, int steps) { one_tile<kLate, 1>(map, steps, 128); }
 KERNEL never(MAP map, int steps) { one_tile<kNever, 1>(map, steps, 128); }
 KERNEL any_size(MAP map, int steps) { one_tile<kEarly, 1>(map, steps, 2 * steps); }
 
-// Warps without a role leave as soon as they have arrived.
-KERNEL __cluster_dims__(2) leave_early(MAP map, int steps) {
-  if (threadIdx.x == 96) init(at(kTile), 1);
+// Warps without a role leave as soon as they have arrived. The first block then waits for the second.
+KERNEL __cluster_dims__(2) leave_early() {
+  if (threadIdx.x == 96) init(at(0), 1);
   asm volatile("barrier.cluster.arrive;" ::: "memory");
   if (threadIdx.x < 96) return;
   asm volatile("barrier.cluster.wait;" ::: "memory");
-  for (int step = 0; step < steps && threadIdx.x == 96; ++step) {
-    expect(at(kTile), kTile), load(at(0), &map, 0, 64 * (blockIdx.x * steps + step), at(kTile));
-    wait(at(kTile), step);
-  }
+  if (blockIdx.x % 2 == 0) wait(at(0), 0);
+  else if (threadIdx.x == 96) expect(at(0) & kLeader, 0);
 }
 
 // The first warp waits in a loop that also does something else. The second only looks, before it arrives.
@@ -66,7 +64,7 @@ KERNEL looks_ahead(int* tries, int arrives) {
     return done;
   };
   if (threadIdx.x == 0) {
-    for (int done = 0; !done; *(volatile int*)tries = done) done = look(at(0));
+    for (int seen = 0; seen < 2; *(volatile int*)tries = seen) seen += look(at(0));
   } else if (threadIdx.x == 32) {
     tries[1] = look(at(8));
     if (arrives) ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(at(0)));
