@@ -49,6 +49,12 @@ Program::Program(std::vector<Instruction> code, std::vector<BasicBlock> graph, s
                 maps_shared |=
                     source.kind == OperandKind::special && source.value == i64(Special::shared_window);
             copies_tensors |= operation.is(Semantic::tensor_load, Semantic::tensor_store);
+            for (u32 earlier = block.first; operation.is(Semantic::mbarrier_other) && earlier < n;
+                 ++earlier) {
+                const Operation& store = *instructions[earlier].operation;
+                if (store.is(Semantic::store) && store.space == Space::shared && store.bytes == 8)
+                    mbarrier_stores.insert(earlier);
+            }
             has_barriers |= operation.is(Semantic::barrier);
             steals_work |= operation.is(Semantic::steal_work);
             block.has_tensor_work |= operation.semantic == Semantic::mma;

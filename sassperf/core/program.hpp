@@ -115,6 +115,9 @@ public:
     bool steals_work = false;  // Its clusters take over those that have not started.
     bool has_barriers = false;
     std::set<u32> spins;  // The loads that a loop repeats on one address in global memory, until it changes.
+    // Blackwell sets up an mbarrier at each lane's own address by a plain store, and then flushes the unit's
+    // cache. These are the stores of that width before such a flush.
+    std::set<u32> mbarrier_stores;
 
 private:
     void check() const;

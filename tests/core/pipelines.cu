@@ -94,3 +94,14 @@ KERNEL __cluster_dims__(2) swizzled(MAP map, float* c, int side, int steps) {
     sync_cluster();
   }
 }
+
+// Each of the first lanes sets up the mbarrier of one warp, which then streams its own boxes.
+KERNEL own_barriers(MAP map, int steps) {
+  if (threadIdx.x < 4) init(at(kTile + 8 * threadIdx.x), 1);
+  __syncthreads();
+  const unsigned warp = threadIdx.x / 32, barrier = at(kTile + 8 * warp);
+  for (int step = 0; step < steps; ++step) {
+    if (threadIdx.x % 32 == 0) expect(barrier, kTile), load(at(0), &map, 0, 64 * ((4 * blockIdx.x + warp) * steps + step), barrier);
+    wait(barrier, step);
+  }
+}

@@ -9,6 +9,7 @@ import pytest
 import sassperf
 from sassperf import Buffer, Launch, LintSettings, Options, SassperfError, tensor_map
 from sassperf.cli import main
+from sassperf.machine.catalog import load_gpu
 from sassperf.readers.tools import find_tools
 
 STEPS, BLOCKS, PRODUCT = 64, 148 * 8, 2 * 128 * 64 * 16
@@ -87,3 +88,9 @@ def test_persistent_blocks_do_each_swizzled_tile_once(cubin, side):
     persistent = launch(ROWS, Buffer(side * side * 4096), side, 192, blocks=148, cluster=2)
     estimate = loaded(cubin, "swizzled").estimate(persistent).launch
     assert estimate.roofline.flops == pytest.approx(2 * side * side * 192 * PRODUCT, rel=0.003)
+
+
+def test_lanes_may_set_up_mbarriers_side_by_side(cubin):
+    estimate = loaded(cubin, "own_barriers").estimate(launch(blocks=1)).launch
+    assert not guesses(estimate)
+    assert estimate.cycles > STEPS * load_gpu("b200").constants.dram_idle_latency

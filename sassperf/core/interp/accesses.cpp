@@ -26,6 +26,10 @@ bool reads_thread_index(const Operation& operation) {
 bool Warp::observe(u32 instruction) {
     const Operation& operation = *program_.instructions[instruction].operation;
     bool synchronises = operation.is_barrier() || operation.uses_mbarrier() || operation.is_bulk_copy();
+    if (operation.is(Semantic::store) && program_.mbarrier_stores.contains(instruction)) {
+        observe_stored_mbarriers(instruction);
+        if (cluster_.watch != Watch::everything) return true;
+    }
     if (course == Course::approaching && !synchronises && !operation.has(Modifier::completes_bytes))
         return true;
     if (operation.semantic == Semantic::read_special && !reads_thread_index(operation)) return true;

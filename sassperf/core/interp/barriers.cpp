@@ -7,6 +7,7 @@ namespace {
 constexpr u32 kWarpgroupWarps = 4;
 // An mbarrier holds its count negated, in twenty bits above the lowest.
 constexpr u32 kCountRange = 1 << 20;
+constexpr u32 kPendingShift = 10;     // From there to the same count in its upper word.
 constexpr u32 kResponseBytes = 16;    // Of a request for another cluster's work.
 constexpr u32 kReservedBytes = 1024;  // Of shared memory, before the kernel's own.
 // A warp that fails so often while no signal is given is waiting, whatever its loop looks like.
@@ -118,6 +119,25 @@ bool Warp::await_phase(Step& step, u32 address, const Value& operand, Mask mask)
     return true;
 }
 
+void Warp::initialise(u32 address, u32 lower, u32 upper) {
+    // The top bit is the phase, which code may set so that its first wait passes.
+    cluster_.sync.initialise(address, kCountRange - (lower >> 1 & (kCountRange - 1))).parity = upper >> 31;
+}
+
+void Warp::observe_stored_mbarriers(u32 instruction) {
+    const Operation& operation = *program_.instructions[instruction].operation;
+    Mask mask = operation.is_guarded() ? passing(instruction, operation.guard, current_.mask) : current_.mask;
+    Access access = access_of(instruction, operation.address(), Space::shared, mask);
+    Place words = operation.last_source().place;
+    const Value &lower = registers.peek(words), &upper = registers.peek(nth(words, 1));
+    if (access.flags & (kData | kUnset) || !known(lower, mask) || !known(upper, mask)) return;
+    for_lanes(mask, [&](int lane) {
+        // A new one has its count in both words, which tells it from other data.
+        if (lower[lane] && lower[lane] << kPendingShift << 1 == upper[lane] << 1)
+            initialise(own_address(access.addresses[lane]), lower[lane], upper[lane]);
+    });
+}
+
 bool Warp::observe_mbarrier(Step& step, Mask mask) {
     const Operation& operation = *program_.instructions[step.instruction].operation;
     bool steals = operation.is(Semantic::steal_work);
@@ -133,10 +153,8 @@ bool Warp::observe_mbarrier(Step& step, Mask mask) {
     } else if (steals) {
         steal_work(operation, mask);
     } else if (operation.is(Semantic::mbarrier_init)) {
-        Mbarrier& barrier =
-            cluster_.sync.initialise(own, kCountRange - (operand[lane] >> 1 & (kCountRange - 1)));
-        // The top bit is the phase, which code may set so that its first wait passes.
-        barrier.parity = known(registers.peek(nth(operation.last_source().place, 1)), mask).value_or(0) >> 31;
+        initialise(own, operand[lane],
+                   known(registers.peek(nth(operation.last_source().place, 1)), mask).value_or(0));
     } else if (operation.is(Semantic::mma_commit)) {
         bool to_several = operation.has(Modifier::multicast) && cluster_.blocks.size() > 1;
         for_lanes(to_several ? operand[lane] & 0xFFFF : 1u << block.rank,

@@ -244,6 +244,9 @@ void visit(const Program& program, i32 number, Places after, const Scope& scope,
                       (unsynchronised && operation.is_float_arithmetic() && !unsynchronised->floats[n]);
         bool observe = is_observed(operation, scope.watch, unsynchronised) ||
                        (retries && operation.has(Modifier::swaps) && operation.space == Space::shared);
+        bool sets_up =
+            (scope.watch == Watch::everything || unsynchronised) && program.mbarrier_stores.contains(n);
+        observe |= sets_up;
         bool serves_guard = evaluate && needs.serves_only_its_guard(operation);
         Places read;
         if (evaluate) {
@@ -264,6 +267,7 @@ void visit(const Program& program, i32 number, Places after, const Scope& scope,
         }
         slice.has_warpgroups |= operation.semantic == Semantic::mma_fence;
         if (observe) add_observed(read, operation);
+        if (sets_up) add_evaluated(read, operation);
         if (!observe && !evaluate) continue;
         // A shuffle reads the registers of lanes that its guard leaves out.
         needs.read(read, operation.semantic == Semantic::shuffle ? Operation::kNone : operation.guard);

@@ -117,6 +117,8 @@ private:
     // barriers.cpp
     bool observe_barrier(Step& step, Mask mask);
     bool observe_mbarrier(Step& step, Mask mask);
+    void observe_stored_mbarriers(u32 instruction);
+    void initialise(u32 address, u32 lower, u32 upper);
     bool await_phase(Step& step, u32 address, const Value& operand, Mask mask);
     u32 own_address(u64 address) const { return block.rank << kRankShift | (address & kOffsetInBlock); }
     void learn_of(u32 signal) { aware_until_ = std::max(aware_until_, cluster_.sync.given_at(signal)); }
