@@ -14,33 +14,57 @@ namespace sassperf::sim {
 // for them.
 class Share {
 public:
-    double respond(double now, double cycles, double latency, double crowding, bool exclusive = false) {
+    enum class Use : u8 { read, write, exclusive_write };
+
+    double respond(double now, double cycles, double latency, double crowding, Use use = Use::read) {
         for (; !outstanding_.empty() && outstanding_.front().end <= now; outstanding_.pop_front())
             backlog_[outstanding_.front().exclusive] -= outstanding_.front().cycles;
-        // SMs are out of step, so one that has left its share unused may go on at twice that rate.
-        unused_ = std::min(burst, unused_ + std::max(0.0, now - free));
-        double spent = std::min(unused_, cycles / 2);
-        unused_ -= spent, cycles -= spent;
-        backlog_[exclusive] += cycles;
-        free = std::max(free, now) + cycles;
-        double longer = std::max(latency, backlog_[0]), shorter = std::clamp(backlog_[0], 0.0, latency);
-        double power = std::max(crowding, 1.0);
-        double response =
-            longer > 0 ? longer * std::pow(1 + std::pow(shorter / longer, power), 1 / power) : 0;
-        double end = std::max(now + response + backlog_[1], free);
-        outstanding_.push_back({end, cycles, exclusive});
-        return end;
+        cycles -= made_up(now, cycles, use);
+        // The start of a long copy has landed well before its end.
+        int pieces =
+            static_cast<int>(std::clamp(std::ceil(2 * cycles / std::max(latency, 1.0)), 1.0, kMostPieces));
+        for (int n = 0; n < pieces; ++n)
+            enqueue(now, cycles / pieces, latency, std::max(crowding, 1.0), use == Use::exclusive_write);
+        return outstanding_.back().end;
     }
 
-    double free = 0, burst = 0;
+    double free = 0;
+    double burst = 0;     // The most cycles that it can make up for after any gap.
+    bool drifts = false;  // Or its reads can make up for whole pauses.
 
 private:
+    static constexpr double kMostPieces = 16;
+
     struct Outstanding {
         double end, cycles;
         bool exclusive;
     };
 
-    double unused_ = 0;
+    // SMs are out of step, so one that has left its share unused may go on at twice that rate. They start in
+    // step, and can drift apart by as much as they have queued.
+    double made_up(double now, double cycles, Use use) {
+        double gap = std::max(0.0, now - free);
+        if (drifts) {
+            unused_ = use == Use::read ? std::min(served_, unused_ + gap * outstanding_.empty()) : 0;
+            served_ += cycles;
+        } else {
+            unused_ = std::min(burst, unused_ + gap);
+        }
+        double spent = std::min(unused_, cycles / 2);
+        unused_ -= spent;
+        return spent;
+    }
+
+    void enqueue(double now, double cycles, double latency, double power, bool exclusive) {
+        backlog_[exclusive] += cycles;
+        free = std::max(free, now) + cycles;
+        double longer = std::max(latency, backlog_[0]), shorter = std::clamp(backlog_[0], 0.0, latency);
+        double response =
+            longer > 0 ? longer * std::pow(1 + std::pow(shorter / longer, power), 1 / power) : 0;
+        outstanding_.push_back({std::max(now + response + backlog_[1], free), cycles, exclusive});
+    }
+
+    double unused_ = 0, served_ = 0;
     std::deque<Outstanding> outstanding_;
     std::array<double, 2> backlog_{};  // By whether it is exclusive.
 };
@@ -71,6 +95,7 @@ public:
     void follow_addresses() {
         by_address = true;
         from_l2_.burst = constants_.l2_burst;
+        dram_.drifts = fabric_.drifts = true;
     }
 
     // When the data is back. Slices lie near and far, and a warp waits for its slowest line.
@@ -100,7 +125,8 @@ public:
                                through_l2(time, transfer, transfer.latency, true) - 2 * transfer.latency);
         if (transfer.dram > 0) {
             double latency = constants_.dram_latency;
-            dram_.respond(time, competition * transfer.dram, latency, constants_.dram_crowding, true);
+            dram_.respond(time, competition * transfer.dram, latency, constants_.dram_crowding,
+                          Share::Use::exclusive_write);
             sent = std::max(sent, dram_.free - 2 * latency);
             writes_to_dram = true;
         }
@@ -209,8 +235,11 @@ private:
             if (cycles <= 0) continue;
             // Without a launch, this share may stand for DRAM's. Only then does a store take any of it.
             bool exclusive = stores && share == &from_l2_;
-            double response =
-                share->respond(now, competition * cycles, latency, transfer.crowding, exclusive);
+            using enum Share::Use;
+            double response = share->respond(now, competition * cycles, latency, transfer.crowding,
+                                             exclusive ? exclusive_write
+                                             : stores  ? write
+                                                       : read);
             end = std::max(end, exclusive ? share->free : response);
         }
         return end;
