@@ -32,7 +32,8 @@ public:
         }
         // The blocks that a multicast reaches send theirs here in turn.
         if (op.copies > 1) transfer.inbound *= warp.block->recording->multicast_gain(op.copies);
-        Cycle landed = link_.load(now, transfer, kManyLines) + constants_.bulk_copy_latency + setup;
+        i64 lines = std::clamp<i64>(std::max<i64>(op.rows, op.bytes / kLineBytes), 1, kManyLines);
+        Cycle landed = link_.load(now, transfer, lines) + constants_.bulk_copy_latency + setup;
         // A multicast reaches all of its blocks at once.
         give(*warp.block, warp.entry->data, &op, now, landed, false);
     }
