@@ -41,6 +41,7 @@ _LEAST_LAUNCH_SHARE = 0.1
 _HOT_RATIO = 4
 """In a launch, a loop is hot unless another takes this many times as long."""
 _DEFAULT_ITERATIONS = 16
+_LARGER_SAMPLE = 4
 _SELDOM = 1e-6
 """How often code off the usual path runs."""
 _BLOCK_SHAPE = Assumption("block-shape", "the code reads threadIdx.y, but the block is taken to lie along x")
@@ -108,7 +109,10 @@ class KernelAnalysis:
     @cached_property
     def launched(self) -> "LaunchAnalysis | None":
         """The whole launch, where there is one."""
-        return self.run_whole(self.code) if self.launch else None
+        if not self.launch:
+            return None
+        analysis = self.run_whole(self.code)
+        return self.run_whole(self.code, _LARGER_SAMPLE) if analysis.outruns_the_sm else analysis
 
     @cached_property
     def typical(self) -> "LaunchAnalysis":

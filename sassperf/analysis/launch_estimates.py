@@ -7,7 +7,7 @@ from operator import or_
 from typing import TYPE_CHECKING
 
 from sassperf.analysis.arithmetic import Arithmetic, count_arithmetic
-from sassperf.analysis.bounds import NEAR, OF_THE_GPU, bottleneck, loads_of
+from sassperf.analysis.bounds import NEAR, OF_THE_GPU, bottleneck
 from sassperf.analysis.checks import why_unusable
 from sassperf.analysis.floors import floor_of
 from sassperf.analysis.hold_ups import fetch_cycles, serial_share
@@ -35,8 +35,7 @@ def estimate_launch(analysis: "LaunchAnalysis") -> LaunchEstimate:
         (analysis.blocks, 1, 1), owner.residency.block
     )
     cycles, placement = analysis.cycles, run.placement
-    # A launch counts what goes past L1 as it happens.
-    loads = loads_of(analysis.whole.demand | {"l2_loads": 0, "l2_stores": 0}, gpu.constants.schedulers)
+    loads = analysis.sm_loads
     busy = {**loads.bounds, **analysis.memory_cycles(analysis.whole)}
     busy["atomics"] = run.survey.atomic_cycles
     busy["crowded-stores"] = run.survey.stores.cycles

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from math import prod
 from typing import TYPE_CHECKING
 
+from sassperf.analysis.bounds import Loads, loads_of
+from sassperf.analysis.checks import OVER_PEAK
 from sassperf.analysis.hold_ups import hold_ups
 from sassperf.analysis.iterations import Iteration, assumptions_in, iteration_of
 from sassperf.analysis.l1_size import l1_for_launch
@@ -90,6 +92,16 @@ class LaunchAnalysis:
     @property
     def cycles(self) -> float:
         return self.overhead + self.result.cycles
+
+    @cached_property
+    def sm_loads(self) -> Loads:
+        """A launch counts what goes past L1 as it happens, so that is left out."""
+        return loads_of(self.whole.demand | {"l2_loads": 0, "l2_stores": 0}, self.gpu.constants.schedulers)
+
+    @property
+    def outruns_the_sm(self) -> bool:
+        """A lone wave that stands for thousands may have had a pipe to itself, as its neighbours started."""
+        return max(self.sm_loads.bounds.values(), default=0) > OVER_PEAK * self.cycles
 
     @property
     def dram_bytes(self) -> tuple[float, float]:

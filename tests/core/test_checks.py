@@ -43,6 +43,13 @@ def test_every_launch_passes_its_checks_and_lies_in_its_range(arch, name, blocks
     assert found.cycles_range[0] < found.cycles < found.cycles_range[1]
 
 
+@pytest.mark.parametrize("size", [3998, 19_000])
+def test_a_sample_that_outruns_a_pipe_is_made_larger(size):
+    found = launch("rounded", 1 << 20, HUGE, size, arch="sm_75").estimate
+    assert found.unusable is None
+    assert found.loads["special"] == pytest.approx(0.98, abs=0.03)
+
+
 def test_a_resource_over_its_peak_or_lost_work_is_unusable():
     sound = launch("padded", 5000, HUGE, HUGE, 1 << 30).estimate
     assert why_unusable(sound, 1) is None

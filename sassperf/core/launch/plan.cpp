@@ -186,8 +186,8 @@ private:
 };
 
 // The first wave and the last are simulated as they are. Those between them are sorted into kinds by their
-// length, and the first few of each kind stand for it. Clusters that are left out get no weight.
-void choose_waves(std::vector<Dealt>& own, size_t resident, double budget) {
+// length, and at least the `fewest` first of each kind stand for it. Those left out get no weight.
+void choose_waves(std::vector<Dealt>& own, size_t resident, double budget, double fewest) {
     struct Kind {
         std::vector<size_t> waves;
         double work = 0;
@@ -214,7 +214,7 @@ void choose_waves(std::vector<Dealt>& own, size_t resident, double budget) {
     for (auto& [size, kind] : kinds) {
         double affordable = budget * kind.work / between / work_of(kind.waves[0], false);
         double most = kMostSimulatedWaves * (kinds.size() > 1 ? kUnevenEffort : 1);
-        size_t kept = std::min(kind.waves.size(), static_cast<size_t>(std::clamp(affordable, 1.0, most)));
+        size_t kept = std::min(kind.waves.size(), static_cast<size_t>(std::clamp(affordable, fewest, most)));
         double kept_work = 0;
         for (size_t n = 0; n < kept; ++n) kept_work += work_of(kind.waves[n], false);
         for (size_t n = 0; n < kind.waves.size(); ++n) {
@@ -246,7 +246,7 @@ std::vector<Planned> plan(const Survey& survey, const Inputs& inputs, const Laun
     auto later = std::ranges::find_if(own, [&](const Dealt& each) { return each.cluster >= head; });
     if (own.size() > resident) later = std::clamp(later, own.begin() + resident, own.end() - 1);
     own.insert(later, poured.begin(), poured.end());
-    choose_waves(own, resident, budget * size);
+    choose_waves(own, resident, budget * size, std::clamp(setup.effort, 1.0, double(kMostSimulatedWaves)));
 
     bool skips = std::ranges::any_of(own, [](const Dealt& each) { return each.weight > 1; });
     std::vector<Planned> planned;
