@@ -12,7 +12,7 @@ from corpus.cases import CORPUS, read_rows
 from corpus.launch_measure import write_launches
 
 GPU = "h100-sxm"
-SPINNING = ("clusters", "contention", "waits")
+SPINNING = ("clusters", "contention", "phases", "waits")
 """These families wait and retry in loops, so their counts of instructions depend on timing."""
 SHORTEST = 10_000
 """Launches of fewer cycles are mostly overhead, and noisy."""
