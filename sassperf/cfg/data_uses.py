@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from sassperf.cfg.graph import BasicBlock
 from sassperf.cfg.origins import Origins, Source
+from sassperf.isa.instruction import Operation
 from sassperf.isa.kernel import Kernel
 from sassperf.isa.launch import POINTER_BYTES, Argument, Buffer, Launch, Structure
 from sassperf.isa.operands import Constant
-from sassperf.isa.properties import opcodes, semantic_of, space_of
+from sassperf.isa.properties import opcodes, semantic_of, space_of, traits_of
 from sassperf.readers.arguments import variable_named
 
 Place = tuple[int, int]
@@ -96,7 +97,7 @@ def uses_of(origins: Origins) -> DataUses:
     doubles = origins.listed(origins.read_by("any_f64") & ~origins.read_by("float_compare", "conversion"))
     steering = set(origins.listed(strong | weak & ~floating))
     steering -= {each for each in doubles if each.bank is None and each.size == POINTER_BYTES}
-    bases = 0
+    bases = _given_maps(origins)
     for source in (each for each in steering if each.bank is None):
         bases |= origins.carried(source.instruction, origins.address_of(source.instruction, "global"))
     places, variables, _ = _target(origins, origins.listed(bases))
@@ -109,6 +110,21 @@ def uses_of(origins: Origins) -> DataUses:
     return DataUses(
         Target(places, variables | constants), _accessed(origins, _STORES), _accessed(origins, _LOADS)
     )
+
+
+def _given_maps(origins: Origins) -> int:
+    """The origins of pointers to tensor maps that the host has put in global memory."""
+    definitions, bits = origins.definitions, 0
+    operations = {index: definitions.operations[index] for index in definitions.block_of}
+    for index, operation in operations.items():
+        if semantic_of(operation).startswith("tensor_") and not origins.through_parameters(index):
+            bits |= origins.carried(index, origins.address_of(index, "global")[1:])
+    # By exchanges a kernel publishes maps of its own, over whatever their place has held.
+    return 0 if bits and any(map(_is_exchange, operations.values())) else bits
+
+
+def _is_exchange(operation: Operation) -> bool:
+    return semantic_of(operation) == "atomic" and "exchanges" in traits_of(operation)
 
 
 def _in_own_maps(origins: Origins) -> int:

@@ -64,6 +64,8 @@ Program::Program(std::vector<Instruction> code, std::vector<BasicBlock> graph, s
         for (i32 loop = block.loop; loop != kNowhere; loop = loops[loop].parent)
             loop_blocks[loop].push_back(number);
     }
+    makes_maps =
+        std::ranges::any_of(instructions, [&](auto& each) { return publishes_map(*each.operation); });
     // The compiler's checks of tensor memory share a trap, to which each of them jumps.
     for (BasicBlock& block : blocks)
         block.has_trap |= block.successors.size() == 1 && blocks[block.successors[0]].has_trap;

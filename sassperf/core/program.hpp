@@ -111,7 +111,7 @@ public:
     std::vector<u32> counter_of;  // By instruction, for those accesses.
     size_t counters = 0;
     bool maps_shared = false;  // It reaches shared memory by generic addresses.
-    bool copies_tensors = false;
+    bool copies_tensors = false, makes_maps = false;
     bool steals_work = false;  // Its clusters take over those that have not started.
     bool has_barriers = false;
     std::set<u32> spins;  // The loads that a loop repeats on one address in global memory, until it changes.

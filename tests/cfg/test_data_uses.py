@@ -42,6 +42,11 @@ def test_only_what_decides_paths_or_addresses_steers(kernels, name, steering, wr
     assert {index for each in uses.stores for index, _ in each.places} == written
 
 
+def test_a_tensor_map_in_global_memory_steers(kernels):
+    kernel = kernels["mapped"]
+    assert set(data_uses(kernel).steering.places) == (set() if kernel.arch == "sm_80" else {(0, 0)})
+
+
 def test_pointers_in_a_struct_and_variables_keep_the_contents_that_steer(kernels):
     full, empty = Buffer(b"data"), Buffer(4)
     given = Structure(24, ((0, full), (8, full), (16, full)))

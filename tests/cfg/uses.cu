@@ -75,3 +75,12 @@ __noinline__ __device__ int size_of(const Padded* p, int n) { return p->items[n]
 KERNEL by_pointer(const __grid_constant__ Padded p, const Padded* other) {
     p.out[I] = size_of(other, 1) + size_of(&p, p.out[0]);
 }
+
+extern "C" __global__ void mapped(const void* map, float* out) {
+#if __CUDA_ARCH__ >= 900
+    __shared__ __align__(128) float tile[256];
+    tile[threadIdx.x] = out[threadIdx.x];
+    asm volatile("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {%1}], [%2];" ::"l"(map), "r"(blockIdx.x),
+                 "r"((unsigned)__cvta_generic_to_shared(tile)) : "memory");
+#endif
+}

@@ -42,6 +42,7 @@ KERNEL early(MAP map, int steps) { one_tile<kEarly, 1>(map, steps, 128); }
 KERNEL twice(MAP map, int steps) { one_tile<kEarly, 2>(map, steps, 128); }
 KERNEL late(MAP map, int steps) { one_tile<kLate, 1>(map, steps, 128); }
 KERNEL never(MAP map, int steps) { one_tile<kNever, 1>(map, steps, 128); }
+KERNEL by_pointer(const Map* map, int steps) { one_tile<kEarly, 1>(*map, steps, 128); }
 KERNEL any_size(MAP map, int steps) { one_tile<kEarly, 1>(map, steps, 2 * steps); }
 
 // Warps without a role leave as soon as they have arrived. The first block then waits for the second.

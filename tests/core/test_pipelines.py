@@ -51,6 +51,16 @@ def test_columns_that_are_no_constant_are_named(cubin):
     assert guesses(loaded(cubin, "any_size").estimate(launch()).launch) == {"resource-unknown"}
 
 
+def test_a_tensor_map_in_global_memory_is_read_from_its_contents(cubin):
+    kernel, in_memory = loaded(cubin, "by_pointer"), (0x7F00 << 32).to_bytes(8, "little") + ROWS.parts[1][1]
+    by_value = loaded(cubin, "early").estimate(launch()).launch
+    given, blind = (kernel.estimate(launch(each, STEPS)).launch for each in (Buffer(in_memory), Buffer(128)))
+    assert (guesses(given), given.unusable) == (set(), None)
+    assert given.dram_read_bytes == pytest.approx(by_value.dram_read_bytes, rel=0.01)
+    assert given.cycles == pytest.approx(by_value.cycles, rel=0.02)
+    assert "tensor-map-unknown" in guesses(blind)
+
+
 def test_lint_promises_what_an_early_relinquish_gains(cubin):
     def findings(name):
         report = loaded(cubin, name).lint(launch(), LintSettings(select=("tcgen05-idle",)))

@@ -24,14 +24,15 @@ void Warp::publish_map(u32 instruction) {
     });
 }
 
-// Of a map that is among the parameters, or that this cluster has made.
+// Of a map that is among the parameters or the contents, or that this cluster has made.
 std::optional<u32> Warp::map_word(u64 address) const {
     if (address >> 32 == kParameterWindow) {
         auto [word, taint] = inputs_.constant(0, static_cast<u32>(address));
         return taint ? std::nullopt : std::optional(word);
     }
     auto found = cluster_.map_words.find(address);
-    return found == cluster_.map_words.end() ? std::nullopt : std::optional(found->second);
+    if (found != cluster_.map_words.end()) return found->second;
+    return program_.makes_maps ? std::nullopt : unknowns_.contents.initial_word(address);
 }
 
 // Notes the bytes, rows and extents of a tensor copy, if its map is known.

@@ -50,6 +50,16 @@ public:
         return value;
     }
 
+    // A word as the launch finds it, of something that is no data to the kernel, such as a tensor map.
+    std::optional<u32> initial_word(u64 address) {
+        const Span* span = span_of(address, 4);
+        if (!span) return {};
+        span->reached = std::max(span->reached, address - span->address + 4);
+        u32 value;
+        std::memcpy(&value, span->data + (address - span->address), 4);
+        return value;
+    }
+
     // A recording keeps a buffer as far as its own sample of the blocks read it, and another sample may read
     // a little further. The last element then stands for those.
     std::optional<u32> load_just_past_end(u64 address, u32 bytes, const std::map<u64, bool>& buffer_ends) {
