@@ -85,7 +85,8 @@ def uses_of(origins: Origins) -> DataUses:
             strong, weak = (strong | bits, weak) if _is_traffic(origins, index) else (strong, weak | bits)
         indices = [each.index for each in operation.operands if isinstance(each, Constant) and each.index]
         strong |= origins.deciding(index, indices)
-    weak |= _in_own_maps(origins)
+    bases, in_own_maps = _maps_in_memory(origins)
+    weak |= in_own_maps
     for block in origins.program.blocks:
         last = block.first + len(block.instructions) - 1
         if block.conditions or block.ending == "switch":
@@ -97,7 +98,6 @@ def uses_of(origins: Origins) -> DataUses:
     doubles = origins.listed(origins.read_by("any_f64") & ~origins.read_by("float_compare", "conversion"))
     steering = set(origins.listed(strong | weak & ~floating))
     steering -= {each for each in doubles if each.bank is None and each.size == POINTER_BYTES}
-    bases = _given_maps(origins)
     for source in (each for each in steering if each.bank is None):
         bases |= origins.carried(source.instruction, origins.address_of(source.instruction, "global"))
     places, variables, _ = _target(origins, origins.listed(bases))
@@ -112,33 +112,30 @@ def uses_of(origins: Origins) -> DataUses:
     )
 
 
-def _given_maps(origins: Origins) -> int:
-    """The origins of pointers to tensor maps that the host has put in global memory."""
-    definitions, bits = origins.definitions, 0
+def _maps_in_memory(origins: Origins) -> tuple[int, int]:
+    """The origins of pointers to tensor maps that the host has made, and of what is put in the kernel's own.
+
+    A kernel makes a map in shared memory and publishes it by exchanges, over whatever its place has held.
+    """
+    definitions, pointers, stored = origins.definitions, 0, 0
     operations = {index: definitions.operations[index] for index in definitions.block_of}
-    for index, operation in operations.items():
-        if semantic_of(operation).startswith("tensor_") and not origins.through_parameters(index):
-            bits |= origins.carried(index, origins.address_of(index, "global")[1:])
-    # By exchanges a kernel publishes maps of its own, over whatever their place has held.
-    return 0 if bits and any(map(_is_exchange, operations.values())) else bits
+    copies = [
+        index
+        for index, each in operations.items()
+        if semantic_of(each).startswith("tensor_") and not origins.through_parameters(index)
+    ]
+    if not (copies and any(map(_is_exchange, operations.values()))):
+        for index in copies:
+            pointers |= origins.carried(index, origins.address_of(index, "global")[1:])
+        return pointers, 0
+    for index, each in operations.items():
+        if semantic_of(each) == "store" and space_of(each) == "shared":
+            stored |= origins.carried(index, definitions.effects[index].reads)
+    return 0, stored
 
 
 def _is_exchange(operation: Operation) -> bool:
     return semantic_of(operation) == "atomic" and "exchanges" in traits_of(operation)
-
-
-def _in_own_maps(origins: Origins) -> int:
-    """A kernel makes or changes a tensor map in shared memory, so what it stores there may be part of one."""
-    definitions = origins.definitions
-    semantics = {index: semantic_of(definitions.operations[index]) for index in definitions.block_of}
-    copies = (index for index, each in semantics.items() if each.startswith("tensor_"))
-    if all(map(origins.through_parameters, copies)):
-        return 0
-    bits = 0
-    for index, semantic in semantics.items():
-        if semantic == "store" and space_of(definitions.operations[index]) == "shared":
-            bits |= origins.carried(index, definitions.effects[index].reads)
-    return bits
 
 
 def _accessed(origins: Origins, semantics: tuple[str, ...]) -> frozenset[Target]:

@@ -103,7 +103,8 @@ def test_a_parameter_that_a_guarded_move_may_replace_is_read():
 
 
 def test_what_goes_into_a_tensor_map_that_the_kernel_makes_steers():
-    code = [*LOAD, "STS [UR8], R10", "UTMALDG.2D [UR12], [UR6]", "EXIT"]
+    publish = ["LDS R12, [UR8]", "ATOMG.E.EXCH.STRONG.GPU PT, RZ, [R14], R12"]
+    code = [*LOAD, "STS [UR8], R10", *publish, "UTMALDG.2D [UR12], [UR6]", "EXIT"]
     (kernel,) = read_inputs([listing(code).encode()])
     kernel = replace(kernel, resources=Resources(parameters=((0x210, 8), (0x218, 8))))
     assert (0, 0) in data_uses(kernel).steering.places

@@ -76,7 +76,7 @@ KERNEL by_pointer(const __grid_constant__ Padded p, const Padded* other) {
     p.out[I] = size_of(other, 1) + size_of(&p, p.out[0]);
 }
 
-extern "C" __global__ void mapped(const void* map, float* out) {
+KERNEL mapped(const void* map, float* out) {
 #if __CUDA_ARCH__ >= 900
     __shared__ __align__(128) float tile[256];
     tile[threadIdx.x] = out[threadIdx.x];

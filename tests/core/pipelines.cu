@@ -43,6 +43,14 @@ KERNEL twice(MAP map, int steps) { one_tile<kEarly, 2>(map, steps, 128); }
 KERNEL late(MAP map, int steps) { one_tile<kLate, 1>(map, steps, 128); }
 KERNEL never(MAP map, int steps) { one_tile<kNever, 1>(map, steps, 128); }
 KERNEL by_pointer(const Map* map, int steps) { one_tile<kEarly, 1>(*map, steps, 128); }
+KERNEL moves_its_map(Map* maps, char* data, int steps) {
+  Map* own = maps + blockIdx.x;
+  if (threadIdx.x == 0) {
+    ASM("tensormap.replace.tile.global_address.global.b1024.b64 [%0], %1;" ::"l"(own), "l"(data + (blockIdx.x << 21)));
+    ASM("fence.proxy.tensormap::generic.release.gpu; fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(own));
+  }
+  one_tile<kEarly, 1>(*own, steps, 128);
+}
 KERNEL any_size(MAP map, int steps) { one_tile<kEarly, 1>(map, steps, 2 * steps); }
 
 // Warps without a role leave as soon as they have arrived. The first block then waits for the second.

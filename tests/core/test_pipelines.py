@@ -14,6 +14,7 @@ from sassperf.readers.tools import find_tools
 
 STEPS, BLOCKS, PRODUCT = 64, 148 * 8, 2 * 128 * 64 * 16
 ROWS = tensor_map("float16", (64 * STEPS * BLOCKS, 128), (64, 128))
+IN_MEMORY = (0x7F00 << 32).to_bytes(8, "little") + ROWS.parts[1][1]
 
 
 @pytest.fixture(scope="module")
@@ -52,13 +53,19 @@ def test_columns_that_are_no_constant_are_named(cubin):
 
 
 def test_a_tensor_map_in_global_memory_is_read_from_its_contents(cubin):
-    kernel, in_memory = loaded(cubin, "by_pointer"), (0x7F00 << 32).to_bytes(8, "little") + ROWS.parts[1][1]
-    by_value = loaded(cubin, "early").estimate(launch()).launch
-    given, blind = (kernel.estimate(launch(each, STEPS)).launch for each in (Buffer(in_memory), Buffer(128)))
+    kernel, by_value = loaded(cubin, "by_pointer"), loaded(cubin, "early").estimate(launch()).launch
+    given, blind = (kernel.estimate(launch(each, STEPS)).launch for each in (Buffer(IN_MEMORY), Buffer(128)))
     assert (guesses(given), given.unusable) == (set(), None)
     assert given.dram_read_bytes == pytest.approx(by_value.dram_read_bytes, rel=0.01)
     assert given.cycles == pytest.approx(by_value.cycles, rel=0.02)
     assert "tensor-map-unknown" in guesses(blind)
+
+
+def test_a_tensor_map_that_is_changed_in_place_is_read_as_changed(cubin):
+    own_rows = launch(Buffer(IN_MEMORY * BLOCKS), Buffer(BLOCKS << 21), STEPS)
+    estimate = loaded(cubin, "moves_its_map").estimate(own_rows).launch
+    assert not guesses(estimate)
+    assert estimate.dram_read_bytes == pytest.approx(BLOCKS * STEPS * 64 * 128 * 2, rel=0.01)
 
 
 def test_lint_promises_what_an_early_relinquish_gains(cubin):

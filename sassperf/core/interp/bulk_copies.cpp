@@ -32,7 +32,7 @@ std::optional<u32> Warp::map_word(u64 address) const {
     }
     auto found = cluster_.map_words.find(address);
     if (found != cluster_.map_words.end()) return found->second;
-    return program_.makes_maps ? std::nullopt : unknowns_.contents.initial_word(address);
+    return program_.makes_maps ? std::nullopt : unknowns_.contents.peek(address);
 }
 
 // Notes the bytes, rows and extents of a tensor copy, if its map is known.

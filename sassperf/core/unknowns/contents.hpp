@@ -50,14 +50,12 @@ public:
         return value;
     }
 
-    // A word as the launch finds it, of something that is no data to the kernel, such as a tensor map.
-    std::optional<u32> initial_word(u64 address) {
-        const Span* span = span_of(address, 4);
-        if (!span) return {};
-        span->reached = std::max(span->reached, address - span->address + 4);
-        u32 value;
-        std::memcpy(&value, span->data + (address - span->address), 4);
-        return value;
+    // A word that is no data to the kernel, such as a tensor map's, and so is not counted among its loads.
+    std::optional<u32> peek(u64 address) {
+        u64 before = loads;
+        std::optional<u32> word = load(address, 4);
+        loads = before;
+        return word;
     }
 
     // A recording keeps a buffer as far as its own sample of the blocks read it, and another sample may read
