@@ -11,6 +11,7 @@ constexpr double kBudget = 3e5;        // In simulated instructions.
 constexpr double kReserve = 8e6;       // For loops that never repeat themselves.
 constexpr u64 kLeastAllowance = 1600;  // Of those, for each warp.
 constexpr double kOtherKind = 0.1;     // By which a cluster's length may differ from its twin's.
+constexpr u64 kFewBlocks = 3, kSettling = 4;
 
 // Short loops get more iterations, since their warps take longer to find a phase and cost little to run.
 constexpr double kGoalBudget = 2e4;
@@ -78,6 +79,9 @@ Run::Run(const Program& code, const Inputs& given, const LaunchSetup& setup, con
     u64 size = inputs.cluster_blocks(), count = planned.size();
     u64 allowance =
         size * std::max(static_cast<u64>(setup.effort * kBudget) / count, kLeastAllowance * inputs.warps());
+    // Two or three blocks start in step on an SM, and take many iterations to find the phases that they keep.
+    bool settles = setup.blocks_per_sm > 1 && setup.blocks_per_sm <= kFewBlocks;
+    if (settles && setup.effort >= 1) allowance *= kSettling;
     u64 reserve = static_cast<u64>(setup.effort * (setup.level == Level::by_address ? kReserve : kBudget));
     Effort effort{allowance / 4, 2 * allowance, 8 * allowance + size * reserve / count};
     Cluster cluster(execution, Watch::everything);
