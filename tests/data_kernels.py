@@ -1,6 +1,5 @@
 """Compiles core/data.cu, and launches its kernels."""
 
-import subprocess
 import tempfile
 from dataclasses import replace
 from functools import cache
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from compiling import cubin_of
 
 from sassperf.analysis.kernels import KernelAnalysis
 from sassperf.isa.launch import Buffer, Launch
@@ -27,8 +27,7 @@ WAVE = 8 * GPU.chip.sms
 @cache
 def kernels(arch):
     with tempfile.TemporaryDirectory() as folder:
-        source, cubin = Path(__file__).parent / "core/data.cu", Path(folder, "data.cubin")
-        subprocess.run([find_tools("nvcc")[0], "-cubin", f"-arch={arch}", source, "-o", cubin], check=True)
+        cubin = cubin_of(Path(__file__).parent / "core/data.cu", arch, Path(folder))
         return {code.name: code for code in read_inputs([cubin])}
 
 

@@ -1,11 +1,11 @@
 """What a launch means for code as nvcc builds it."""
 
 import functools
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from compiling import needs_toolkit
 from running import loop_listing, run
 
 import sassperf
@@ -15,9 +15,7 @@ from sassperf.errors import UsageError
 from sassperf.readers.inputs import read_inputs
 from sassperf.readers.tools import find_tools
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))), reason="needs nvcc"
-)
+pytestmark = needs_toolkit
 
 SPIN = """
 #define SPIN(n) float x = *p; _Pragma("unroll 1") for (int i = 0; i < (n); i++) x = x * x + 1; *p = x;

@@ -1,13 +1,12 @@
 """tcgen05, cluster launch control and TMA's newer modes, in code as nvcc builds it."""
 
 import csv
-import shutil
-import subprocess
 from pathlib import Path
 from statistics import median
 
 import pytest
 from building import kernel, loop
+from compiling import cubin_of, needs_toolkit
 from running import ROOT, SAMPLES
 
 import sassperf
@@ -17,17 +16,15 @@ from sassperf.isa.matrix import matrix_of
 from sassperf.machine.catalog import load_gpu
 from sassperf.readers.launch_format import sizes_of
 from sassperf.readers.operations import parse_operation
-from sassperf.readers.tools import find_tools
 
 BLOCKS, STEPS = 148, 32
 
 
-@pytest.fixture(scope="module")
-def launched(tmp_path_factory):
-    if not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))):
-        pytest.skip("needs nvcc")
-    cubin, source = tmp_path_factory.mktemp("build") / "k.cubin", Path(__file__).with_name("blackwell.cu")
-    subprocess.run([find_tools("nvcc")[0], "-arch=sm_100a", "-cubin", source, "-o", cubin], check=True)
+@pytest.fixture(scope="module", params=[pytest.param("sm_100a", marks=needs_toolkit)])
+def launched(request, tmp_path_factory):
+    cubin = cubin_of(
+        Path(__file__).with_name("blackwell.cu"), request.param, tmp_path_factory.mktemp("build")
+    )
 
     def launched(name, blocks, *parameters, cluster=1, guesses=(), **options):
         launch = Launch(sizes_of(blocks), (128, 1, 1), sizes_of(cluster), 140_000, parameters=parameters)

@@ -1,17 +1,16 @@
 """Warps that wait for each other in unusual ways, and blocks that share an SM's tensor memory."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from compiling import cubin_of, needs_toolkit
+from running import run
 
 import sassperf
 from sassperf import Buffer, Launch, LintSettings, Options, SassperfError, tensor_map
-from sassperf.cli import main
 from sassperf.machine.catalog import load_gpu
-from sassperf.readers.tools import find_tools
 
+pytestmark = needs_toolkit
 STEPS, BLOCKS, PRODUCT = 64, 148 * 8, 2 * 128 * 64 * 16
 ROWS = tensor_map("float16", (64 * STEPS * BLOCKS, 128), (64, 128))
 IN_MEMORY = (0x7F00 << 32).to_bytes(8, "little") + ROWS.parts[1][1]
@@ -19,11 +18,7 @@ IN_MEMORY = (0x7F00 << 32).to_bytes(8, "little") + ROWS.parts[1][1]
 
 @pytest.fixture(scope="module")
 def cubin(tmp_path_factory):
-    if not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))):
-        pytest.skip("needs nvcc")
-    cubin, source = tmp_path_factory.mktemp("build") / "k.cubin", Path(__file__).with_name("pipelines.cu")
-    subprocess.run([find_tools("nvcc")[0], "-arch=sm_100a", "-cubin", source, "-o", cubin], check=True)
-    return cubin
+    return cubin_of(Path(__file__).with_name("pipelines.cu"), "sm_100a", tmp_path_factory.mktemp("build"))
 
 
 def loaded(cubin, name):
@@ -80,9 +75,9 @@ def test_lint_promises_what_an_early_relinquish_gains(cubin):
     assert not findings("early")
 
 
-def test_occupancy_names_the_permit(cubin, capsys):
-    main(["occupancy", str(cubin), "--kernel", "^late$", "--block", "128", "--dynamic-shared", "17000"])
-    text = " ".join(capsys.readouterr().out.split())
+def test_occupancy_names_the_permit(cubin):
+    report = run("occupancy", cubin, "--kernel", "^late$", "--block", "128", "--dynamic-shared", "17000")
+    text = " ".join(report.out.split())
     assert "1 block and 4 warps" in text and "4 by tensor memory" in text
     assert "For more tcgen05.relinquish_alloc_permit" in text
 

@@ -6,11 +6,11 @@ Each architecture gets one family of the corpus, and with WHOLE_CORPUS=1 all of 
 import functools
 import json
 import os
-import shutil
 import subprocess
 from itertools import cycle, product
 
 import pytest
+from compiling import needs_toolkit
 
 import sassperf
 from corpus.cases import CORPUS
@@ -19,9 +19,7 @@ from sassperf.machine.catalog import architectures
 from sassperf.machine.names import parse_arch
 from sassperf.readers.tools import find_tools
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))), reason="needs nvcc"
-)
+pytestmark = needs_toolkit
 
 # The other families use Hopper's own instructions. The last is slow.
 FAMILIES = ("stencils", "layers", "gathers", "contention", "science")

@@ -2,13 +2,13 @@
 
 import gzip
 import re
-import shutil
 import struct
 import subprocess
 from pathlib import Path
 
 import lz4.block
 import pytest
+from compiling import needs_toolkit
 
 from sassperf.readers.fatbins import extract_cubins
 from sassperf.readers.inputs import read_inputs
@@ -32,12 +32,6 @@ extern "C" __global__ void __cluster_dims__(2, 2, 1) scaled(float* data, Table t
 
 def needs(*tools):
     return pytest.mark.skipif(not all(map(find_tools, tools)), reason=f"needs {' and '.join(tools)}")
-
-
-needs_nvcc = pytest.mark.skipif(
-    not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))),
-    reason="needs nvcc, a host compiler and the disassemblers",
-)
 
 
 def read(*inputs, **options):
@@ -119,7 +113,7 @@ def test_the_compilers_error_names_the_users_file_and_line():
     assert "frob" in error.cause
 
 
-@needs_nvcc
+@needs_toolkit
 @pytest.mark.parametrize("saved", [False, True])
 def test_source_is_compiled_with_the_users_flags(saved, tmp_path):
     folder = tmp_path / ("it's $HOME, really" if saved else "plain")
@@ -136,7 +130,7 @@ def test_source_is_compiled_with_the_users_flags(saved, tmp_path):
     assert product.sources[-1] == (str(path), 7)
 
 
-@needs_nvcc
+@needs_toolkit
 def test_an_object_holds_several_architectures(tmp_path):
     (tmp_path / "k.cu").write_text("__global__ void store(int* p) { *p = 1; }\n")
     targets = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in (80, 90)]

@@ -1,11 +1,11 @@
 """Ordinary builds, from which no kernel may be lost. They need nvcc."""
 
-import shutil
 import struct
 import subprocess
 import sys
 
 import pytest
+from compiling import needs_toolkit
 from running import IMPORT_PATH
 
 from sassperf.errors import InputError
@@ -14,10 +14,7 @@ from sassperf.readers.inputs import read_inputs
 from sassperf.readers.options import ReadOptions
 from sassperf.readers.tools import find_tools
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("g++") and all(map(find_tools, ("nvcc", "nvdisasm", "cuobjdump")))),
-    reason="needs nvcc, a host compiler and the disassemblers",
-)
+pytestmark = needs_toolkit
 
 TABLES = """
 __constant__ float weights[3] = {1, 2, 3};
