@@ -44,10 +44,8 @@ class LaunchAnalysis:
         self.owner, self.gpu, self.alone = owner, owner.gpu, code.setup.grid is None
         residency, l1_lines = owner.residency, l1_for_launch(owner.gpu, owner.residency)
         room, warm = residency.room, owner.options.caches == "warm"
-        most = min(each for name, each in room.blocks_allowed.items() if name not in ("warps", "registers"))
-        placement = Placement(
-            owner.sms, room.blocks_per_sm, l1_lines, warm, None, most * (residency.cluster == 1)
-        )
+        most = room.blocks_apart_from("warps", "registers") if residency.cluster == 1 else 0
+        placement = Placement(owner.sms, room.blocks_per_sm, l1_lines, warm, most_blocks=most)
         if self.alone:
             placement = Placement(1, residency.blocks, l1_lines, True, owner.options.memory)
         self.run = Run(code, self.gpu, placement, effort=effort)

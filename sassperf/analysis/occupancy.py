@@ -29,6 +29,10 @@ class Occupancy:
     sm_share: float
     """The share of the GPU's room for these blocks that the clusters fill."""
 
+    def blocks_apart_from(self, *limiters: str) -> int:
+        """The blocks that the other resources would allow."""
+        return min(blocks for name, blocks in self.blocks_allowed.items() if name not in limiters)
+
 
 def occupancy(
     gpu: Gpu,

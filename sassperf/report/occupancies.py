@@ -34,10 +34,9 @@ def occupancy_table(found: LaunchOccupancy) -> str:
         wrap(allowed, "  Blocks    "),
     ]
     budgets = " and ".join(f"{most} {_UNITS[name]}" for name, most in found.one_more_block.items())
-    needs = [f"at most {budgets}"] * bool(budgets)
-    needs += ["tcgen05.relinquish_alloc_permit right after allocating"] * (
-        "allocation_permit" in found.blocks_allowed
-    )
+    needs = [f"at most {budgets}"] if budgets else []
+    if "allocation_permit" in found.blocks_allowed:
+        needs.append("tcgen05.relinquish_alloc_permit right after allocating")
     if needs:
         lines.append(wrap(", and ".join(needs), "  For more  "))
     if found.cluster > 1:

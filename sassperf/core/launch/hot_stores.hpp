@@ -49,8 +49,8 @@ public:
     }
 
 private:
-    static constexpr int kMergedLines =
-        24;  // Stores to so few lines wait for each other in L1, and merge there.
+    // Stores to so few lines wait for each other in L1, and merge there.
+    static constexpr int kMergedLines = 24;
 
     struct Piece {
         u64 number = 0, first = 0, last = 0;  // Of the clusters that write it.

@@ -112,7 +112,7 @@ def _cut_for(region: OutsideRegion, blocks: int) -> str | None:
     registers, shared = region.kernel.resources.registers or 0, residency.shared_per_block
     present = {"registers": registers, "shared": shared}
     budgets = dict(present)
-    if any(most < blocks for name, most in residency.room.blocks_allowed.items() if name not in present):
+    if residency.room.blocks_apart_from(*present) < blocks:
         return None
     while True:
         room = launch_occupancy(region.gpu, prod(residency.block), budgets["registers"], budgets["shared"], 1)

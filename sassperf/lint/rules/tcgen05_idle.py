@@ -136,7 +136,7 @@ def _kept_permit(region: OutsideRegion) -> Iterator[Fault]:
     room = owner.residency.room
     if room.limited_by != "allocation_permit" or room.blocks_per_sm > 1 or region.whole.estimate.waves <= 1:
         return
-    blocks = min(each for name, each in room.blocks_allowed.items() if name != room.limited_by)
+    blocks = room.blocks_apart_from(room.limited_by)
     options = replace(owner.options, warps=blocks * owner.residency.block_warps)
     relaunched = KernelAnalysis(owner.listed, options).launched
     assert relaunched is not None
